@@ -1,0 +1,31 @@
+"""keelmark: the safety net and flight recorder for folders in which AI coding agents work.
+
+The names in `__all__` are the public API. Each is imported on first use, so that the agent hook,
+which runs before and after every tool call, pays for none of them.
+"""
+
+__version__ = "0.1.0"
+
+TYPE_CHECKING = False  # importing `typing` for this would cost the hook several milliseconds
+if TYPE_CHECKING:
+    from keelmark.core.errors import ConflictError as ConflictError
+    from keelmark.core.errors import KeelmarkError as KeelmarkError
+
+_HOMES = {
+    "ConflictError": "core.errors",
+    "KeelmarkError": "core.errors",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'keelmark' has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module(f"keelmark.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

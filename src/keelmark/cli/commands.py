@@ -1,0 +1,70 @@
+"""The list of commands. Each is imported only when it is run, so that none pays for another's start-up."""
+
+import os
+from importlib import import_module
+
+import click
+
+from keelmark import __version__
+from keelmark.core.errors import explained
+
+# Under each heading of `--help`: a command's name, and where in this package it is defined.
+SECTIONS: dict[str, dict[str, str]] = {
+    "Changes and handoffs": {
+        "bundle": "bundle:bundle",
+        "inventory": "inventory:inventory",
+        "verify": "verify:verify",
+    },
+    "Audits and evidence": {
+        "sweep": "sweep:sweep",
+        "skill-watch": "sweep:skill_watch",
+        "record": "record:record",
+    },
+}
+
+# Other spellings that work, and that `--help` does not list.
+ALIASES = {
+    "sweep-now": "sweep:now",
+    "sweep-history": "sweep:history",
+    "sweep-compare": "sweep:compare",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for section in SECTIONS.values() for name in section]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for section in (*SECTIONS.values(), ALIASES):
+            if cmd_name in section:
+                module, _, name = section[cmd_name].partition(":")
+                command: click.Command = getattr(import_module(f"{__package__}.{module}"), name)
+                return command
+        if ctx.resilient_parsing:
+            return None
+        from difflib import get_close_matches
+
+        nearest = get_close_matches(cmd_name, self.list_commands(ctx), n=1)
+        guess = f" Did you mean {nearest[0]!r}?" if nearest else ""
+        raise click.UsageError(f"No such command {cmd_name!r}.{guess}", ctx)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, section in SECTIONS.items():
+            commands = ((name, self.get_command(ctx, name)) for name in section)
+            rows = [(name.ljust(11), each.get_short_help_str(70)) for name, each in commands if each]
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
+@click.group(
+    cls=_LazyGroup,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.option("-C", "folder", metavar="DIR", help="Act as if started in DIR.")
+@click.version_option(__version__, prog_name="keelmark")
+@click.pass_context
+def keelmark(context: click.Context, folder: str | None) -> None:
+    """The safety net and flight recorder for folders in which AI coding agents work."""
+    if folder is not None:
+        with explained(f"start in {folder}"):
+            os.chdir(os.path.expanduser(folder))

@@ -1,0 +1,71 @@
+"""The `keelmark` entry point: find the command, run it, and turn any failure into a message and a status."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import pairwise
+from typing import NoReturn
+
+
+def main() -> NoReturn:
+    if sys.platform == "win32":
+        sys.exit("keelmark does not run on native Windows. Use it inside WSL: run `wsl --install`.")
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(AttributeError):
+            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        status = run(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 0
+    sys.exit(status)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line, and return its exit status."""
+    import click
+
+    from keelmark.cli import output
+    from keelmark.cli.commands import keelmark
+    from keelmark.core.errors import Exit, KeelmarkError, from_os_error
+    from keelmark.core.gaps import Unreadable
+
+    try:
+        if instruction := os.environ.get("_KEELMARK_COMPLETE"):
+            from click.shell_completion import shell_complete
+
+            return shell_complete(keelmark, {}, "keelmark", "_KEELMARK_COMPLETE", instruction)
+        with keelmark.make_context("keelmark", list(arguments)) as context:
+            keelmark.invoke(context)
+        return Exit.OK
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.exceptions.NoArgsIsHelpError as bare:
+        click.echo(bare.format_message())
+        return Exit.FAILED
+    except click.ClickException as misuse:
+        command = (
+            misuse.ctx.command_path if isinstance(misuse, click.UsageError) and misuse.ctx else "keelmark"
+        )
+        error = KeelmarkError("USAGE", misuse.format_message(), f"See `{command} --help`.")
+    except (KeyboardInterrupt, click.Abort):
+        error = KeelmarkError("INTERRUPTED", "interrupted")
+        error.exit_status = Exit.INTERRUPTED
+    except KeelmarkError as refusal:
+        error = refusal
+    except BrokenPipeError:
+        raise
+    except OSError as failure:
+        error = from_os_error(failure)
+    except Unreadable as problem:
+        error = KeelmarkError("IO_ERROR", f"could not read a file: {problem}")
+    output.report_error(error, as_json=_asks_for_json(arguments))
+    return error.exit_status
+
+
+def _asks_for_json(arguments: Sequence[str]) -> bool:
+    """Told from the raw words, since a usage error comes before they are parsed."""
+    words = list(arguments[: arguments.index("--")] if "--" in arguments else arguments)
+    return "--json" in words or "--format=json" in words or ("--format", "json") in pairwise(words)

@@ -1,0 +1,156 @@
+"""What every command shares: `--json`, examples in `--help`, text that stays text, and the exit status."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, NoReturn
+
+import click
+
+from keelmark.core.errors import Exit, KeelmarkError
+from keelmark.core.spelling import jsonable, printable
+
+_FORMAT = "keelmark.format"
+
+
+class Command(click.Command):
+    """Use as `@click.command(cls=Command, examples=[...])`. `formats` names any besides text and JSON."""
+
+    def __init__(
+        self, *args: Any, examples: Sequence[str] = (), formats: Sequence[str] = (), **kwargs: Any
+    ) -> None:
+        super().__init__(*args, **kwargs)
+        self.examples = examples
+        self.params += [
+            click.Option(
+                ["--json"],
+                is_flag=True,
+                expose_value=False,
+                callback=lambda context, _, value: _choose(context, "json" if value else None),
+                help="Print one JSON object.",
+            ),
+            click.Option(
+                ["--format"],
+                type=click.Choice(["text", "json", *formats]),
+                expose_value=False,
+                callback=lambda context, _, value: _choose(context, value),
+                help="How to print the result.",
+            ),
+        ]
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if self.examples:
+            with formatter.section("Examples"):
+                for example in self.examples:
+                    formatter.write(f"  {example}\n")
+
+
+def _choose(context: click.Context, name: str | None) -> None:
+    if name:
+        context.meta[_FORMAT] = name
+
+
+def chosen_format() -> str:
+    return str(click.get_current_context().meta.get(_FORMAT, "text"))
+
+
+def finish(result: object, render: Callable[[], object], status: int = Exit.OK) -> NoReturn:
+    """End a command: print `result` as JSON, or else call `render` to print it for people."""
+    if chosen_format() == "json":
+        print_json(result)
+    else:
+        render()
+    raise click.exceptions.Exit(status)
+
+
+def print_json(value: object) -> None:
+    sys.stdout.write(json.dumps(jsonable(value), indent=2 if sys.stdout.isatty() else None) + "\n")
+
+
+class Styled(NamedTuple):
+    """Text with a colour name, `bold` or `dim`."""
+
+    text: str
+    style: str
+
+
+Piece = str | Styled
+
+
+def paint(piece: Piece, *, err: bool = False, lines: bool = False) -> str:
+    """A piece as it goes to the terminal: made harmless, then coloured if colour is wanted."""
+    text, style = (piece, "") if isinstance(piece, str) else piece
+    text = printable(text, lines=lines)
+    if not style or os.environ.get("NO_COLOR") or not (sys.stderr if err else sys.stdout).isatty():
+        return text
+    if style in ("bold", "dim"):
+        return click.style(text, bold=style == "bold" or None, dim=style == "dim" or None)
+    return click.style(text, fg=style)
+
+
+def say(*pieces: Piece, err: bool = False) -> None:
+    """Print one line. Outside text needs no care from the caller."""
+    (sys.stderr if err else sys.stdout).write("".join(paint(piece, err=err) for piece in pieces) + "\n")
+
+
+def warn(*messages: str) -> None:
+    for message in messages:
+        say(Styled("warning: ", "yellow"), message, err=True)
+
+
+def table(rows: Iterable[Sequence[Piece]], header: Sequence[str] = (), indent: str = "") -> None:
+    """Print rows with their columns aligned."""
+    lines = [*([[Styled(title, "dim") for title in header]] if header else []), *rows]
+    widths = [[_width(cell) for cell in row] for row in lines]
+    columns = [max(column) for column in zip(*widths, strict=True)]
+    for row, used in zip(lines, widths, strict=True):
+        cells = (paint(cell) + " " * (room - own) for cell, own, room in zip(row, used, columns, strict=True))
+        sys.stdout.write((indent + "  ".join(cells)).rstrip() + "\n")
+
+
+def _width(piece: Piece) -> int:
+    text = printable(piece if isinstance(piece, str) else piece.text)
+    if text.isascii():
+        return len(text)
+    from unicodedata import combining, east_asian_width
+
+    return sum(0 if combining(each) else 2 if east_asian_width(each) in "WF" else 1 for each in text)
+
+
+_DIFF_STYLES = (
+    ("+++ ", "bold"),
+    ("--- ", "bold"),
+    ("diff ", "bold"),
+    ("@@", "cyan"),
+    ("+", "green"),
+    ("-", "red"),
+)
+
+
+def page_diff(lines: Iterable[str]) -> None:
+    """Show the lines of a unified diff, without their newlines: coloured and paged on a terminal."""
+
+    def painted() -> Iterable[str]:
+        for line in lines:
+            style = next((style for start, style in _DIFF_STYLES if line.startswith(start)), "")
+            # A CRLF file's own line ends are harmless, and a saved patch needs them.
+            text, end = (line[:-1], "\r\n") if line.endswith("\r") else (line, "\n")
+            yield paint(Styled(text, style), lines=True) + end
+
+    if sys.stdout.isatty():
+        os.environ.setdefault("LESS", "FRX")
+        click.echo_via_pager(painted(), color=True)
+    else:
+        sys.stdout.writelines(painted())
+
+
+def report_error(error: KeelmarkError, *, as_json: bool) -> None:
+    if as_json:
+        print_json(
+            {**error.details, "error": {"code": error.code, "message": error.message, "hint": error.hint}}
+        )
+        return
+    say(Styled("error: ", "red"), error.message, Styled(f" [{error.code}]", "dim"), err=True)
+    if error.hint:
+        say(Styled("hint: ", "cyan"), error.hint, err=True)

@@ -1,0 +1,35 @@
+"""Relative paths as keelmark spells them: `/`-separated text, with "" for the root.
+
+A name that is not UTF-8 keeps its bytes as surrogate escapes, the way `os.fsdecode` gives it.
+"""
+
+from collections.abc import Container, Iterator
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder else name
+
+
+def split(path: str) -> tuple[str, str]:
+    """The folder that holds `path`, and its name there."""
+    folder, _, name = path.rpartition("/")
+    return folder, name
+
+
+def parents(path: str) -> Iterator[str]:
+    """The folders above `path`, nearest first, ending with the root."""
+    while path:
+        path = path.rpartition("/")[0]
+        yield path
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or lies under it. Also true of two normalised absolute paths."""
+    return not folder or path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def covering(path: str, folders: Container[str]) -> str | None:
+    """The nearest of `folders` that is `path` or lies above it."""
+    if path in folders:
+        return path
+    return next((parent for parent in parents(path) if parent in folders), None)

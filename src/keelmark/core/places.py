@@ -1,0 +1,26 @@
+"""Where keelmark keeps its state and the user's settings.
+
+The agent hook loads this module, so it imports nothing that Python has not already loaded.
+"""
+
+import os
+import sys
+
+
+def _folder(xdg_variable: str, under_home: str) -> str:
+    if chosen := os.environ.get("KEELMARK_HOME"):
+        return os.path.abspath(os.path.expanduser(chosen))
+    base = os.environ.get(xdg_variable, "")
+    if not os.path.isabs(base):
+        on_mac = sys.platform == "darwin"
+        base = os.path.expanduser("~/Library/Application Support" if on_mac else f"~/{under_home}")
+    return os.path.join(base, "keelmark")
+
+
+def state_folder(*parts: str) -> str:
+    """A path in the state folder. Nothing is created: `durable.make_folders` does that, privately."""
+    return os.path.join(_folder("XDG_STATE_HOME", ".local/state"), *parts)
+
+
+def config_folder(*parts: str) -> str:
+    return os.path.join(_folder("XDG_CONFIG_HOME", ".config"), *parts)

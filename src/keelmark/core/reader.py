@@ -1,0 +1,101 @@
+"""The safe file reader: regular files only, never blocking on a FIFO, and sure that the bytes held still."""
+
+import os
+import stat
+from collections.abc import Iterator
+from typing import Self
+
+from keelmark.core.gaps import ChangedWhileRead, GapReason, Unreadable
+
+CHUNK = 1 << 20
+
+_FLAGS = os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY
+
+
+class SourceFile:
+    """An open regular file. Every failure is an `Unreadable`.
+
+    A symlink is refused unless `follow` is set. Callers that walk a tree have seen the entry's type
+    already, so a special file is opened only if it was swapped in since, and is never read.
+    """
+
+    __slots__ = ("fd", "stat")
+
+    def __init__(
+        self, name: str | os.PathLike[str], dir_fd: int | None = None, *, follow: bool = False
+    ) -> None:
+        try:
+            self.fd = os.open(name, _FLAGS if follow else _FLAGS | os.O_NOFOLLOW, dir_fd=dir_fd)
+        except OSError as error:
+            raise Unreadable.because(error) from error
+        self.stat = os.fstat(self.fd)
+        if not stat.S_ISREG(self.stat.st_mode):
+            os.close(self.fd)
+            raise Unreadable(GapReason.UNREADABLE, "not a regular file")
+
+    def chunks(self) -> Iterator[bytes]:
+        """The bytes from the start. Ends in `ChangedWhileRead` if the file did not hold still."""
+        offset, size = 0, self.stat.st_size
+        while offset < size:
+            chunk = self._read_at(offset, min(CHUNK, size - offset))
+            if not chunk:
+                raise ChangedWhileRead
+            offset += len(chunk)
+            yield chunk
+        self._require_unchanged()
+
+    def read(self) -> bytes:
+        """All the bytes, under the same guarantee as `chunks`."""
+        size = self.stat.st_size
+        if size <= CHUNK and len(data := self._read_at(0, size)) == size:
+            self._require_unchanged()
+            return data
+        return b"".join(self.chunks())
+
+    def _read_at(self, offset: int, length: int) -> bytes:
+        try:
+            return os.pread(self.fd, length, offset)
+        except OSError as error:
+            raise Unreadable.because(error) from error
+
+    def _require_unchanged(self) -> None:
+        then, now = self.stat, os.fstat(self.fd)
+        if (
+            now.st_ctime_ns != then.st_ctime_ns
+            or now.st_mtime_ns != then.st_mtime_ns
+            or now.st_size != then.st_size
+        ):
+            raise ChangedWhileRead
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        os.close(self.fd)
+
+
+def read_file(
+    name: str | os.PathLike[str], dir_fd: int | None = None, *, limit: int | None = None, follow: bool = True
+) -> bytes:
+    """A whole regular file of at most `limit` bytes, or `Unreadable`."""
+    with SourceFile(name, dir_fd, follow=follow) as source:
+        if limit is not None and source.stat.st_size > limit:
+            raise Unreadable(GapReason.TOO_LARGE, f"larger than {limit:,} bytes")
+        return source.read()
+
+
+def read_if_present(path: str | os.PathLike[str], *, limit: int | None = None) -> bytes | None:
+    """As `read_file`, but None for a file that is known not to be there."""
+    try:
+        return read_file(path, limit=limit)
+    except Unreadable as problem:
+        if problem.reason is GapReason.NOT_FOUND:
+            return None
+        raise
+
+
+def read_link(name: str, dir_fd: int | None = None) -> bytes:
+    try:
+        return os.readlink(os.fsencode(name), dir_fd=dir_fd)
+    except OSError as error:
+        raise Unreadable.because(error) from error

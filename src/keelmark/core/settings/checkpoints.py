@@ -1,0 +1,61 @@
+"""What checkpoints capture, and how long they are kept."""
+
+from keelmark.core.settings.setting import Setting, Trust, count, size, switch, texts
+
+CAP_UNDER_HOOKS = 2000
+
+EXCLUDE = Setting("exclude", tuple[str, ...](), texts, "Patterns that are never captured", Trust.ANY)
+INCLUDE = Setting(
+    "include", tuple[str, ...](), texts, "Patterns captured even if git ignores them", Trust.ANY
+)
+MAX_FILE_SIZE = Setting("max_file_size", 100 << 20, size, "Larger files are named, not captured", Trust.ANY)
+MAX_SNAPSHOTS = Setting(
+    "max_snapshots",
+    200,
+    count,
+    f"Most checkpoints that prune keeps, pins aside; {CAP_UNDER_HOOKS:,} once hooks feed the workspace",
+    Trust.RAISE_ONLY,
+    ("QE_SHADOW_MAX_SNAPSHOTS",),
+)
+PRUNE_BATCH = Setting(
+    "prune_batch",
+    50,
+    count,
+    "Pruning runs by itself at the cap plus this many",
+    Trust.RAISE_ONLY,
+    ("QE_SHADOW_PRUNE_BATCH",),
+)
+MAX_AGE_MS = Setting(
+    "max_age_ms",
+    259_200_000,
+    count,
+    "Prune drops a checkpoint this long after the next one superseded it",
+    Trust.RAISE_ONLY,
+    ("QE_SHADOW_MAX_AGE_MS",),
+)
+MAX_STORE_SIZE = Setting(
+    "max_store_size", 5 << 30, size, "Prune drops the oldest until the store fits", Trust.RAISE_ONLY
+)
+DEBOUNCE_MS = Setting(
+    "debounce_ms",
+    2000,
+    count,
+    "A snapshot that is not manual is skipped this soon after the last; for hooks, only if set",
+    Trust.ANY,
+    ("QE_SHADOW_DEBOUNCE_MS",),
+)
+DISABLE = Setting("disable", False, switch, "Take no snapshots", Trust.ANY, ("QE_SHADOW_DISABLE",))
+LOCK_WAIT_MS = Setting("lock_wait_ms", 30_000, count, "How long to wait for a workspace's lock")
+
+SETTINGS = (
+    EXCLUDE,
+    INCLUDE,
+    MAX_FILE_SIZE,
+    MAX_SNAPSHOTS,
+    PRUNE_BATCH,
+    MAX_AGE_MS,
+    MAX_STORE_SIZE,
+    DEBOUNCE_MS,
+    DISABLE,
+    LOCK_WAIT_MS,
+)

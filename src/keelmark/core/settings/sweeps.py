@@ -1,0 +1,3 @@
+"""Settings of sweeps."""
+
+SETTINGS = ()

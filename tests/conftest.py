@@ -1,0 +1,53 @@
+"""Every test gets a scratch home and state folder, and none of the machine's settings."""
+
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support.command import Keelmark
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+_KEPT = ("PATH", "LANG", "TMPDIR", "CI", "PYTEST_CURRENT_TEST", "PYTEST_XDIST_WORKER")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """The scratch home. The state folder is `tmp_path/state`, and `/` is `tmp_path/system` for sweeps."""
+    for name in [name for name in os.environ if name not in _KEPT]:
+        monkeypatch.delenv(name)
+    folder = tmp_path / "home"
+    folder.mkdir()
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("KEELMARK_HOME", str(tmp_path / "state"))
+    monkeypatch.setenv("KEELMARK_SYSTEM_ROOT", str(tmp_path / "system"))
+    monkeypatch.setenv("KEELMARK_DAEMON", "0")
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.chdir(tmp_path)
+    umask = os.umask(0o022)
+    yield folder
+    os.umask(umask)
+
+
+@pytest.fixture
+def root(tmp_path, monkeypatch):
+    """An empty project folder, which is also the current folder."""
+    folder = tmp_path / "project"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def keelmark():
+    return Keelmark()
+
+
+@pytest.fixture
+def without_native_calls(monkeypatch):
+    """Turn off the system calls that only some platforms and file systems have."""
+    monkeypatch.setattr("keelmark.core.native._function", lambda name: None)
