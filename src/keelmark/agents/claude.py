@@ -1,0 +1,32 @@
+"""Claude Code."""
+
+from keelmark.agents.locations import HOME, PROJECT, SYSTEM
+from keelmark.agents.surface import Holds, Place, Surface, in_each
+
+NAME = "claude"
+
+USER = (HOME / ".claude").moved_by("CLAUDE_CONFIG_DIR")
+LOCAL = PROJECT / ".claude"
+_STATE = HOME.moved_by("CLAUDE_CONFIG_DIR") / ".claude.json"
+_MANAGED = (SYSTEM / "etc/claude-code", SYSTEM / "Library/Application Support/ClaudeCode")
+
+SURFACE = Surface(
+    places=(
+        *in_each(Holds.SKILLS, USER / "skills", LOCAL / "skills"),
+        *in_each(Holds.SKILLS, *(folder / ".claude/skills" for folder in _MANAGED)),
+        Place(Holds.SERVERS, _STATE, "mcpServers"),
+        Place(Holds.SERVERS, _STATE, "projects.*.mcpServers"),
+        Place(Holds.SERVERS, PROJECT / ".mcp.json", "mcpServers", bare=True),
+        *in_each(Holds.SERVERS, *(folder / "managed-mcp.json" for folder in _MANAGED), key="mcpServers"),
+        Place(Holds.PLUGIN_INDEX, USER / "plugins/installed_plugins.json", "plugins"),
+        Place(Holds.PLUGINS, USER / "plugins/cache", depth=3),
+        *in_each(Holds.HOOKS, USER / "settings.json", USER / "settings.local.json", key="hooks"),
+        *in_each(Holds.HOOKS, LOCAL / "settings.json", LOCAL / "settings.local.json", key="hooks"),
+        *in_each(Holds.HOOKS, *(folder / "managed-settings.json" for folder in _MANAGED), key="hooks"),
+        *in_each(Holds.HOOKS, *(folder / "managed-settings.d" for folder in _MANAGED)),
+        *in_each(Holds.COMMANDS, USER / "commands", LOCAL / "commands"),
+        *in_each(Holds.SUBAGENTS, USER / "agents", LOCAL / "agents"),
+        Place(Holds.PROJECTS, _STATE, "projects"),
+    ),
+    manifests=(".claude-plugin/plugin.json",),
+)
