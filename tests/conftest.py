@@ -51,3 +51,22 @@ def keelmark():
 def without_native_calls(monkeypatch):
     """Turn off the system calls that only some platforms and file systems have."""
     monkeypatch.setattr("keelmark.core.native._function", lambda name: None)
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint(tmp_path_factory):
+    from support.s3 import seaweed
+
+    with seaweed(tmp_path_factory.mktemp("seaweed")) as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def s3(s3_endpoint, home, monkeypatch):
+    """An empty prefix on a real S3 server, with the endpoint and an admin's keys in the environment."""
+    from support.s3 import fresh_prefix
+
+    place = fresh_prefix(s3_endpoint)
+    for name, value in place.environment().items():
+        monkeypatch.setenv(name, value)
+    return place

@@ -16,7 +16,7 @@ from keelmark.core.settings.setting import Setting, Trust, Value
 PROJECT_FILE = ".keelmark.toml"
 
 _LARGEST_FILE = 1 << 20
-_DECLARED_IN = ("checkpoints", "daemon", "sweeps", "records", "fleet")
+_DECLARED_IN = ("checkpoints", "daemon", "sweeps", "records", "fleet", "object_store")
 
 
 @cache
