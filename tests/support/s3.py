@@ -9,6 +9,7 @@ import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
@@ -88,7 +89,8 @@ def seaweed(folder):
     ]
     log = folder / "weed.log"
     with log.open("wb") as output:
-        environment = {"HOME": str(folder), "TMPDIR": str(folder)}
+        # A young master pauses 15 seconds before it grows a second volume, so one must do.
+        environment = {"HOME": str(folder), "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
         server = subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output)
     try:
         endpoint = f"http://127.0.0.1:{ports['-s3.port']}"
@@ -100,6 +102,8 @@ def seaweed(folder):
     finally:
         server.kill()  # asked politely it lingers for seconds, and its data is not wanted
         server.wait()
+        for flag, port in ports.items():
+            Path(f"/tmp/seaweedfs-{flag[1:].split('.')[0]}-grpc-{port}.sock").unlink(missing_ok=True)
 
 
 def _takes_writes(endpoint):
