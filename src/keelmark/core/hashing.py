@@ -1,7 +1,7 @@
 """Digests of bytes, in hex."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 GIT_BLOB = "git"
 """The algorithm that names a blob in git: SHA-1 over a header with the size, then the bytes."""
@@ -14,6 +14,15 @@ def digest(algorithm: str, chunks: Iterable[bytes], size: int = 0) -> str:
     for chunk in chunks:
         state.update(chunk)
     return state.hexdigest()
+
+
+def digests(algorithms: Sequence[str], chunks: Iterable[bytes]) -> tuple[str, ...]:
+    """Hash `chunks` in one pass with several of the algorithms that hashlib guarantees."""
+    states = [getattr(hashlib, name)(usedforsecurity=False) for name in algorithms]
+    for chunk in chunks:
+        for state in states:
+            state.update(chunk)
+    return tuple([state.hexdigest() for state in states])
 
 
 def sha256(data: bytes) -> str:

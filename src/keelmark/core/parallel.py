@@ -11,7 +11,7 @@ import signal
 import sys
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, BinaryIO, Generic, TypeVar
 
@@ -22,6 +22,7 @@ Result = TypeVar("Result")
 
 _ALONE_SECONDS = 0.02
 _TURN_SECONDS = 0.03
+_HEARTBEAT_MILLISECONDS = 100
 _LARGEST_SHARE = 256
 _MOST_WORKERS = 8
 
@@ -50,11 +51,19 @@ def usable_workers() -> int:
 
 
 def run(
-    job: Job[Task, Result], tasks: Iterable[Task], *, workers: int | None = None, eager: bool = False
+    job: Job[Task, Result],
+    tasks: Iterable[Task],
+    *,
+    workers: int | None = None,
+    eager: bool = False,
+    share: int = _LARGEST_SHARE,
+    heartbeat: Callable[[], object] = lambda: None,
 ) -> Iterator[Result]:
     """Yield each task's result, other than None, in no fixed order.
 
-    `eager` forks as soon as two tasks wait, for tasks that are known to be long.
+    `eager` forks as soon as two tasks wait, for tasks that are known to be long. A worker is handed
+    at most `share` tasks at once: 1 keeps long tasks from queueing behind each other. `heartbeat` is
+    called in the caller several times a second while it waits for workers.
     """
     waiting = list(tasks)
     fork_at = time.monotonic() + (0 if eager else _ALONE_SECONDS)
@@ -62,14 +71,16 @@ def run(
         if len(waiting) > 1 and time.monotonic() >= fork_at:
             count = usable_workers() if workers is None else min(workers, _MOST_WORKERS)
             if count > 1 and usable_workers() > 1:
-                yield from _run_forked(job, waiting, count)
+                yield from _run_forked(job, waiting, count, share, heartbeat)
                 return
             fork_at = float("inf")
         if (result := job.do(waiting.pop(), waiting)) is not None:
             yield result
 
 
-def _run_forked(job: Job[Task, Result], waiting: list[Task], count: int) -> Iterator[Result]:
+def _run_forked(
+    job: Job[Task, Result], waiting: list[Task], count: int, most: int, heartbeat: Callable[[], object]
+) -> Iterator[Result]:
     everyone: list[_Worker] = []
     try:
         for _ in range(count):
@@ -81,14 +92,16 @@ def _run_forked(job: Job[Task, Result], waiting: list[Task], count: int) -> Iter
         results: list[Result] = []
         while waiting or busy:
             while waiting and idle:
-                share = min(_LARGEST_SHARE, max(1, len(waiting) // count))
+                share = min(most, max(1, len(waiting) // count))
                 worker = idle.pop()
                 worker.ask(waiting[-share:])
                 del waiting[-share:]
                 busy[worker.replies.fileno()] = worker
             yield from results  # after handing out work, so that no worker waits for the consumer
             results = []
-            for fd, _ in replies.poll():
+            while not (ready := replies.poll(_HEARTBEAT_MILLISECONDS)):
+                heartbeat()
+            for fd, _ in ready:
                 if fd not in busy:
                     raise _worker_died()
                 done, unfinished = busy[fd].answer()
