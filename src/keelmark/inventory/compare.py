@@ -1,0 +1,134 @@
+"""Sort the files of a manifest and a target into matched, modified, missing, added, moved and unknown."""
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from keelmark.core import paths
+from keelmark.core.gaps import GapReason, Unreadable
+from keelmark.inventory.manifest import Fingerprint, Manifest
+from keelmark.inventory.scan import Gap
+from keelmark.inventory.targets import Target
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Move:
+    from_: str
+    to: str
+
+
+class Comparison:
+    """The findings, in no order. Paths in `never_added` are passed over unless they are listed."""
+
+    def __init__(
+        self, manifest: Manifest, target: Target, never_added: Collection[str], strict: bool
+    ) -> None:
+        self._manifest = manifest
+        self._target = target
+        self.matched = 0
+        self.modified: list[str] = []
+        self.moved: list[Move] = []
+        self.unknown: dict[str, Gap] = {}
+        self.unsearched: list[Gap] = []
+        self.missing = {path for path in manifest.files if path not in target.sizes}
+        self.added = {path for path in target.sizes if path not in manifest.files and path not in never_added}
+
+        self.respelled = self._pair_spellings()
+        self._set_aside_gaps(strict)
+        self._compare_contents()
+        self._pair_moves()
+
+    def _plain(self, path: str) -> str:
+        """A name without what the trip between two systems changes in it."""
+        if self._manifest.format in ("checksums", "hashdeep"):
+            # Made on Windows; or an `Icon\r` from macOS, whose CR was taken for part of the line's end.
+            path = path.replace("\\", "/").removeprefix("./").rstrip("\r")
+        return unicodedata.normalize("NFC", path)
+
+    def _pair_spellings(self) -> dict[str, str]:
+        """The listed name for each found one that is only spelled differently, if no two would merge."""
+        if not self.missing or not self.added:
+            return {}
+        listed = {self._plain(path): path for path in self.missing}
+        found = {plain: path for path in self.added if (plain := self._plain(path)) in listed}
+        if not found:
+            return {}
+        names = (self._plain(path) for side in (self._manifest.files, self._target.sizes) for path in side)
+        uses = Counter(name for name in names if name in found)
+        pairs = {path: listed[plain] for plain, path in found.items() if uses[plain] == 2}
+        self.added -= pairs.keys()
+        self.missing -= set(pairs.values())
+        return pairs
+
+    def _set_aside_gaps(self, strict: bool) -> None:
+        """Where either side could not look, nothing is missing and nothing is added."""
+        self.missing -= self._hidden_by(self._target.gaps, self.missing)
+        earlier = [
+            Gap(gap.path, f"when the manifest was made: {gap.error}", gap.reason)
+            for gap in self._manifest.gaps
+        ]
+        self.added -= self._hidden_by(earlier, self.added)
+        for gap in self._target.gaps:
+            if strict or gap.path in self.unknown or gap.path == "." or self._manifest.claims(gap.path):
+                self.unknown[gap.path] = gap
+            else:  # it could hide only files that would not fail the check
+                self.unsearched.append(gap)
+        for gap in earlier:
+            self.unknown.setdefault(gap.path, gap)
+
+    def _hidden_by(self, gaps: Iterable[Gap], files: Iterable[str]) -> set[str]:
+        places = {"" if gap.path == "." else self._plain(gap.path): gap for gap in gaps}
+        hidden = set()
+        for path in files if places else ():
+            if (place := paths.covering(self._plain(path), places)) is not None:
+                self.unknown[path] = Gap(path, places[place].error, places[place].reason)
+                hidden.add(path)
+        return hidden
+
+    def _compare_contents(self) -> None:
+        listed = self._manifest.files
+        present = [*(path for path in listed if path in self._target.sizes), *self.respelled]
+        for found_path, found in self._target.fingerprints(present):
+            path = self.respelled.get(found_path, found_path)
+            if isinstance(found, Unreadable):
+                self.unknown[path] = Gap.at(path, found)
+            elif (agrees := listed[path].agrees_with(found)) is None:
+                self.unknown[path] = Gap(path, "the two digests are of different kinds", GapReason.UNREADABLE)
+            elif agrees:
+                self.matched += 1
+            else:
+                self.modified.append(path)
+
+    def _pair_moves(self) -> None:
+        """Pair missing and added files of the same contents: first those that also kept their name."""
+        if not self.missing:
+            return
+        lost_sizes = {self._manifest.files[path].size for path in self.missing}
+        sizes = self._target.sizes
+        likely = (p for p in self.added if None in lost_sizes or sizes[p] is None or sizes[p] in lost_sizes)
+        arrivals = {
+            p: found for p, found in self._target.fingerprints(likely) if isinstance(found, Fingerprint)
+        }
+        for algorithm in self._manifest.algorithms():
+            for same_name in (True, False):
+                self._pair_by(algorithm, arrivals, same_name=same_name)
+
+    def _pair_by(self, algorithm: str, arrivals: dict[str, Fingerprint], *, same_name: bool) -> None:
+        def key(path: str, fingerprint: Fingerprint) -> tuple[str | None, str]:
+            return fingerprint.digest_in(algorithm), paths.split(path)[1] if same_name else ""
+
+        waiting: defaultdict[tuple[str | None, str], list[str]] = defaultdict(list)
+        for path in sorted(arrivals, reverse=True):
+            # Empty files are all alike, so that only a name can tell that one has moved.
+            if algorithm in arrivals[path].algorithms and (same_name or arrivals[path].size != 0):
+                waiting[key(path, arrivals[path])].append(path)
+        for path in sorted(self.missing) if waiting else ():
+            lost = self._manifest.files[path]
+            candidates = waiting.get(key(path, lost))
+            if candidates and lost.agrees_with(arrivals[candidates[-1]]):
+                to = candidates.pop()
+                self.moved.append(Move(path, to))
+                self.missing.remove(path)
+                self.added.remove(to)
+                del arrivals[to]

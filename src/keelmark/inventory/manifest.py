@@ -1,0 +1,143 @@
+"""A manifest, whatever its format: the files that it lists, and what it says that it did not cover."""
+
+import posixpath
+import re
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+from keelmark.core.errors import KeelmarkError
+from keelmark.inventory.scan import Gap
+from keelmark.inventory.scope import Scope
+
+HEX_DIGITS = {
+    "md5": 32,
+    "sha1": 40,
+    "sha224": 56,
+    "sha256": 64,
+    "sha384": 96,
+    "sha512": 128,
+    "sha3_224": 56,
+    "sha3_256": 64,
+    "sha3_384": 96,
+    "sha3_512": 128,
+    "blake2s": 64,
+    "blake2b": 128,
+}
+"""The algorithms that can be checked, by hashlib's names, and the length of their digests."""
+
+_BY_BARE_NAME = {name.replace("_", ""): name for name in HEX_DIGITS}
+_HEX = re.compile("[0-9a-f]+")
+_NOT_IN_A_NAME = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
+
+
+def algorithm_named(name: str) -> str | None:
+    """hashlib's name for an algorithm that is spelled `SHA-256`, `SHA2-256`, `sha256`…"""
+    return _BY_BARE_NAME.get(re.sub("[-_]", "", name.lower().replace("sha2-", "sha")))
+
+
+class Fingerprint(NamedTuple):
+    """What is known of one file's bytes: perhaps their number, and a digest in each of `algorithms`."""
+
+    size: int | None
+    algorithms: tuple[str, ...]
+    digests: tuple[str, ...]
+
+    def digest_in(self, algorithm: str) -> str | None:
+        return self.digests[self.algorithms.index(algorithm)] if algorithm in self.algorithms else None
+
+    def agrees_with(self, other: "Fingerprint") -> bool | None:
+        """None if nothing differs, but the two share no algorithm."""
+        if self.size != other.size and self.size is not None and other.size is not None:
+            return False
+        if self.algorithms == other.algorithms:
+            return self.digests == other.digests
+        shared = set(self.algorithms).intersection(other.algorithms)
+        return all(self.digest_in(each) == other.digest_in(each) for each in shared) if shared else None
+
+
+@cache
+def shared(*algorithms: str) -> tuple[str, ...]:
+    """One tuple for all the fingerprints that use these algorithms."""
+    return algorithms
+
+
+class BadLine(Exception):
+    """What is wrong with one line or row. The parser that catches this knows where it is."""
+
+    def at(self, source: str, line: int) -> KeelmarkError:
+        return self._error(f"{source}, line {line}: {self}", {"file": source, "line": line})
+
+    def _error(self, message: str, details: dict[str, object]) -> KeelmarkError:
+        hint = "Nothing was checked. Mend that line, or ask for a new copy of the manifest."
+        return KeelmarkError("MANIFEST_INVALID", message, hint, details)
+
+
+class PathOutside(BadLine):
+    def _error(self, message: str, details: dict[str, object]) -> KeelmarkError:
+        return KeelmarkError("PATH_OUTSIDE_FOLDER", message, "Nothing was checked.", details)
+
+
+class UnknownAlgorithm(BadLine):
+    def _error(self, message: str, details: dict[str, object]) -> KeelmarkError:
+        hint = f"keelmark checks {', '.join(HEX_DIGITS)}."
+        return KeelmarkError("UNSUPPORTED_ALGORITHM", message, hint, details)
+
+
+def quoted(text: str) -> str:
+    """The start of a piece of a manifest, for a message."""
+    return f"'{text}'" if len(text) <= 100 else f"'{text[:100]}…'"
+
+
+def clean_path(name: str, *, absolute: bool = False) -> str:
+    """A listed name without `./` and the like. One that leaves the folder is refused."""
+    if "\0" in name or (not name.isascii() and _NOT_IN_A_NAME.search(name)):
+        raise BadLine(f"{quoted(name)} cannot be the name of a file")
+    path = posixpath.normpath(name)
+    if path == ".." or path.startswith("../") or (path[0] == "/" and not absolute):
+        raise PathOutside(f"{quoted(name)} leaves the folder")
+    return path[1:] if path.startswith("//") else path
+
+
+def clean_digest(text: str, algorithm: str) -> str:
+    digest = text if text.islower() else text.lower()
+    if len(digest) != HEX_DIGITS[algorithm] or not _HEX.fullmatch(digest):
+        raise BadLine(f"{quoted(text)} is not the {HEX_DIGITS[algorithm]} hex digits of {algorithm}")
+    return digest
+
+
+@dataclass
+class Manifest:
+    """`scope` is None for a list that does not claim to name every file, and `root` if it names none.
+
+    `problems` are ways in which the manifest contradicts itself or its folder, and fail the check.
+    """
+
+    source: str
+    format: str
+    files: dict[str, Fingerprint] = field(default_factory=dict)
+    gaps: list[Gap] = field(default_factory=list)
+    scope: Scope | None = None
+    root: str | None = None
+    problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def add(self, path: str, new: Fingerprint) -> None:
+        """List a file. It may be listed again, in the same or another algorithm, if nothing conflicts."""
+        if path in (".", "/"):
+            raise BadLine("a file's name is missing")
+        old = self.files.setdefault(path, new)
+        if old is new:
+            return
+        if old.agrees_with(new) is False:
+            raise BadLine(f"{quoted(path)} is listed twice, with different contents")
+        both = dict(zip(old.algorithms + new.algorithms, old.digests + new.digests, strict=True))
+        self.files[path] = Fingerprint(old.size, shared(*both), tuple(both.values()))
+
+    def algorithms(self) -> tuple[str, ...]:
+        used = {fingerprint.algorithms for fingerprint in self.files.values()}
+        return shared(*dict.fromkeys(name for names in sorted(used) for name in names))
+
+    def claims(self, path: str) -> bool:
+        """Whether the manifest would list a file at `path`, if it is whole and the file was there."""
+        return self.scope is not None and self.scope.holds(path)

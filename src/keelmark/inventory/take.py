@@ -1,0 +1,107 @@
+"""Take an inventory of a folder, and write its report."""
+
+import os
+import stat
+from collections.abc import Iterable
+from pathlib import PurePath
+
+from keelmark.core import clock, durable
+from keelmark.core.errors import KeelmarkError, explained
+from keelmark.core.gaps import Unreadable
+from keelmark.core.progress import Progress, silent
+from keelmark.inventory import report, scan
+from keelmark.inventory.report import Form, Inventory, ListedFile, Skipped
+from keelmark.inventory.scope import SYMLINK, Scope
+
+
+def take_inventory(
+    folder: str | os.PathLike[str],
+    output: str | os.PathLike[str] | None = None,
+    *,
+    form: Form | None = None,
+    include_hidden: bool = False,
+    exclude: Iterable[str] = (),
+    workers: int | None = None,
+    progress: Progress = silent,
+) -> Inventory:
+    """Record the path, length and SHA-256 of each regular file under `folder`.
+
+    What cannot be read goes into `errors` and raises nothing. With `output`, a new file outside the
+    folder, the report is also written there, whole or not at all, in `form` or as the suffix suggests.
+    """
+    root = scan.resolve_folder(folder)
+    scope = Scope(include_hidden=include_hidden, exclude=[exclude] if isinstance(exclude, str) else exclude)
+    if output is None:
+        return _observe(root, scope, workers, progress)
+    target = _usable_output(os.path.expanduser(output), root)
+    form = report.require_form(form or report.form_for(target))
+    inventory = _observe(root, scope, workers, progress)
+    with explained(f"write {target}"):
+        try:
+            durable.write_file(target, inventory.render(form), durable.default_mode(), replace=False)
+        except FileExistsError:
+            raise _output_exists(target) from None
+    return inventory
+
+
+def _observe(root: str, scope: Scope, workers: int | None, progress: Progress) -> Inventory:
+    started = clock.stamp()
+    found = scan.survey(root, scope, workers, progress)
+    names = sorted(found.sizes)
+    slots: list[ListedFile | None] = [None] * len(names)
+    for index, outcome in scan.hash_files(root, names, found.sizes, ["sha256"], workers, progress):
+        if isinstance(outcome, Unreadable):
+            found.gaps.append(scan.Gap.at(names[index], outcome))
+        else:
+            size, (sha256,) = outcome
+            slots[index] = ListedFile(names[index], size, sha256)
+    files = tuple(filter(None, slots))
+    return Inventory(
+        format_version=report.FORMAT_VERSION,
+        root=root,
+        generated_utc=started,
+        hash_algorithm="SHA-256",
+        exclusions=scope.exclusions,
+        complete=not found.gaps,
+        listed_files=len(files),
+        read_failures=len(found.gaps),
+        skipped_symlinks=sum(reason == SYMLINK for reason in found.skipped.values()),
+        content_sha256=report.content_digest((file.path, file.sha256) for file in files),
+        errors=tuple(sorted(found.gaps, key=lambda gap: gap.path)),
+        skipped=tuple(Skipped(path, reason) for path, reason in sorted(found.skipped.items())),
+        files=files,
+    )
+
+
+def _usable_output(output: str, root: str) -> str:
+    """The real path of the report to be, once it is known that it may and can be written."""
+    folder, name = os.path.split(output)
+    if not name:
+        raise KeelmarkError("USAGE", f"the output {output!r} has no file name", "Name a new file.")
+    folder = scan.resolve_folder(folder or ".", "Make the folder for the report first.")
+    target = os.path.join(folder, name)
+    with explained(f"write {target}"):
+        _require_new(target)
+        # By identity, since a folder has several names where case is ignored or it is mounted twice.
+        if any(os.path.samefile(above, root) for above in PurePath(target).parents):
+            raise KeelmarkError(
+                "OUTPUT_INSIDE_FOLDER",
+                f"{target} is inside {root}, which an inventory never changes",
+                "Put the report beside the folder.",
+            )
+        durable.NewFile(folder).discard()  # learn now, and not after an hour of reading, that this fails
+    return target
+
+
+def _require_new(target: str) -> None:
+    try:
+        mode = os.lstat(target).st_mode
+    except FileNotFoundError:
+        return
+    if stat.S_ISLNK(mode):
+        raise KeelmarkError("OUTPUT_IS_SYMLINK", f"{target} is a symlink", "Name a new file.")
+    raise _output_exists(target)
+
+
+def _output_exists(target: str) -> KeelmarkError:
+    return KeelmarkError("OUTPUT_EXISTS", f"{target} exists, and is never replaced", "Name a new file.")

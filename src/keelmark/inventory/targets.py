@@ -1,0 +1,105 @@
+"""What a manifest is compared with: a folder, or a second manifest."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Protocol
+
+from keelmark.core import paths
+from keelmark.core.gaps import GapReason, Unreadable
+from keelmark.core.progress import Progress
+from keelmark.inventory import scan
+from keelmark.inventory.formats.bagit import Bag
+from keelmark.inventory.manifest import Fingerprint, Manifest
+from keelmark.inventory.scan import Gap
+from keelmark.inventory.scope import SYMLINK, Scope
+
+
+class Target(Protocol):
+    name: str
+    gaps: list[Gap]
+
+    @property
+    def sizes(self) -> Mapping[str, int | None]:
+        """Every file that is there, with its size if that is known."""
+
+    def fingerprints(self, files: Iterable[str]) -> Iterator[tuple[str, Fingerprint | Unreadable]]:
+        """The contents of some of those files, in no fixed order."""
+
+
+class FolderTarget:
+    """A folder, listed under the manifest's scope. Files are read only when they are asked for."""
+
+    def __init__(self, root: str, manifest: Manifest, workers: int | None, progress: Progress) -> None:
+        found = scan.survey(root, manifest.scope or Scope(include_hidden=True), workers, progress)
+        self.name = root
+        self.sizes = found.sizes
+        self.gaps = found.gaps
+        self.skipped = found.skipped
+        self._algorithms = manifest.algorithms()
+        self._workers = workers
+        self._progress = progress
+        self._links: dict[str, str] = {}
+        self._not_files: set[str] = set()
+        if manifest.scope is None:
+            self._resolve_links(manifest)
+        if isinstance(manifest, Bag):  # nothing at all may be slipped into a bag
+            self._not_files = self.skipped.keys() - manifest.files.keys() - self._link_folders()
+            self.sizes.update(dict.fromkeys(self._not_files, 0))
+
+    def _resolve_links(self, manifest: Manifest) -> None:
+        """Other tools hash what a symlink points to. So does this, where that is inside the folder."""
+        links = {path for path, reason in self.skipped.items() if reason == SYMLINK}
+        unlisted = {"" if gap.path == "." else gap.path: gap for gap in self.gaps}
+        for path in manifest.files if links else ():
+            if path in self.sizes or paths.covering(path, links) is None:
+                continue
+            real = os.path.realpath(os.path.join(self.name, path))
+            inner = os.path.relpath(real, self.name)
+            if not paths.is_within(real, self.name):
+                self.gaps.append(Gap(path, "a symlink leads out of the folder", GapReason.UNREADABLE))
+            elif inner in self.sizes:
+                self._links[path] = inner
+                self.sizes[path] = self.sizes[inner]
+            elif (above := paths.covering(inner, unlisted)) is not None:
+                self.gaps.append(Gap(path, unlisted[above].error, unlisted[above].reason))
+
+    def _link_folders(self) -> set[str]:
+        return {folder for path in self._links for folder in paths.parents(path)}
+
+    def fingerprints(self, files: Iterable[str]) -> Iterator[tuple[str, Fingerprint | Unreadable]]:
+        names = []
+        for path in sorted(files):
+            if path in self._not_files:
+                yield path, Unreadable(GapReason.UNREADABLE, "not a regular file")
+            else:
+                names.append(path)
+        real = [self._links.get(path, path) for path in names]
+        hashed = scan.hash_files(self.name, real, self.sizes, self._algorithms, self._workers, self._progress)
+        for index, outcome in hashed:
+            if isinstance(outcome, Unreadable):
+                yield names[index], outcome
+            else:
+                yield names[index], Fingerprint(outcome[0], self._algorithms, outcome[1])
+
+
+class ManifestTarget:
+    """A second manifest, seen through the scope of the first."""
+
+    def __init__(self, second: Manifest, first: Manifest) -> None:
+        def counts(path: str) -> bool:
+            return path in first.files or path == "." or first.scope is None or first.scope.holds(path)
+
+        self.name = os.path.abspath(second.source)
+        self.sizes = {path: each.size for path, each in second.files.items() if counts(path)}
+        self.gaps = [gap for gap in second.gaps if counts(gap.path)]
+        self._files = second.files
+        if second.scope is not None:
+            # The second did not look there, which is not to say that the file was gone.
+            self.gaps += [
+                Gap(path, f"outside the scope of {second.source}", GapReason.UNREADABLE)
+                for path in first.files
+                if path not in second.files and not second.scope.holds(path)
+            ]
+
+    def fingerprints(self, files: Iterable[str]) -> Iterator[tuple[str, Fingerprint | Unreadable]]:
+        return ((path, self._files[path]) for path in files)
