@@ -76,9 +76,12 @@ class Log:
                 if raw.endswith(b"\n") and raw.strip():
                     yield Line.parse(raw[:-1])
 
-    def newest_first(self) -> Iterator[Line]:
-        """The same lines backwards, at a cost that depends only on how many are taken."""
-        return map(Line.parse, self._raw_newest_first())
+    def newest_first(self, containing: bytes = b"") -> Iterator[Line]:
+        """The same lines backwards, at a cost that depends only on how many are taken.
+
+        Lines without the bytes `containing` are passed over unparsed.
+        """
+        return (Line.parse(raw) for raw in self._raw_newest_first() if containing in raw)
 
     def _raw_newest_first(self) -> Iterator[bytes]:
         if not os.path.lexists(self.path):
