@@ -40,11 +40,22 @@ class Change:
     content: Callable[[], Iterable[bytes]] = tuple
 
 
+class Attachment(NamedTuple):
+    """A file of any size outside the root. It is flushed before any target is touched."""
+
+    path: str
+    content: Callable[[], Iterable[bytes]] = tuple
+
+
 class Receipt(NamedTuple):
-    """A small file outside the root that will exist if, and only if, the commit went through."""
+    """A small file outside the root that will exist if, and only if, the commit went through.
+
+    So will its attachments, once the commit is settled.
+    """
 
     path: str
     text: str
+    attachments: tuple[Attachment, ...] = ()
 
 
 def read_version(tree: Tree, path: str, algorithm: str = "sha256") -> Version | None:

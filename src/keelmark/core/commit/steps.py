@@ -4,7 +4,7 @@ import errno
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 
 from keelmark.core import durable, hashing, paths
@@ -30,6 +30,17 @@ class Step:
     @property
     def is_folder(self) -> bool:
         return _is_folder(self.change.old) or _is_folder(self.change.new)
+
+    @property
+    def changes_only_mode(self) -> bool:
+        old, new = self.change.old, self.change.new
+        return old is not None and new is not None and old._replace(mode=new.mode) == new
+
+    @property
+    def shuts_owner_out(self) -> bool:
+        """Whether it gives a folder a mode under which the commit itself could not go on."""
+        new = self.change.new
+        return new is not None and new != self.change.old and self.is_folder and new.mode & 0o700 != 0o700
 
     @property
     def staged(self) -> str:
@@ -111,6 +122,8 @@ class Disk:
             return
         fd = durable.create(name, new.mode, folder)
         try:
+            if change.old is not None:
+                self._keep_owner(change.path, fd)
             size = 0
             for chunk in change.content():
                 durable.write(fd, chunk, change.path)
@@ -122,6 +135,14 @@ class Disk:
                 durable.flush(fd, change.path)
         finally:
             os.close(fd)
+
+    def _keep_owner(self, path: str, fd: int) -> None:
+        was, now = self.tree.lstat(path), os.fstat(fd)
+        if was is not None and (was.st_uid, was.st_gid) != (now.st_uid, now.st_gid):
+            for owner in (was.st_uid, -1):  # only root may give a file away, but a member may set its group
+                with suppress(OSError):
+                    os.fchown(fd, owner, was.st_gid)
+                    return
 
     @staticmethod
     def _require_content(step: Step, staged: Version | None) -> None:
@@ -138,7 +159,9 @@ class Disk:
         if step.is_folder:
             self._turn_folder(path, old, new)
             if new is not None:  # keep it open to its owner until the spare names are gone
-                self._set_mode(path, new.mode | 0o700)
+                # Only a file system without modes refuses the one who has just made the folder.
+                with suppress(PermissionError) if old is None else nullcontext():
+                    self._set_mode(path, new.mode | 0o700)
         elif old is None:
             self._move(step.staged, path)
         elif new is not None and self._exchange(step.staged, path):
@@ -163,11 +186,11 @@ class Disk:
         if step.is_folder:
             return self._undo_folder(path, old, new)
         staged_is_there = self.tree.lstat(step.staged) is not None
-        staged_is_new = staged_is_there and self._holds(step.staged, new)
+        staged_is_new = staged_is_there and self._holds(step.staged, step, new)
         if new is not None and not staged_is_new:
             if old is not None and not staged_is_there and self.tree.lstat(step.aside) is None:
-                return self._holds(path, old)  # someone cleaned the spare names away
-            if not self._holds(path, new):
+                return self._holds(path, step, old)  # someone cleaned the spare names away
+            if not self._holds(path, step, new):
                 return old is None and self.tree.lstat(path) is None
             if staged_is_there and self._exchange(step.staged, path):
                 return True
@@ -199,13 +222,14 @@ class Disk:
     def clear_spares(self, step: Step, *, whatever_they_hold: bool) -> str | None:
         """Remove a step's spare names. One that holds bytes of nobody's planning stays, and is returned."""
         stranger = None
-        for spare in () if step.is_folder else (step.staged, step.aside):
+        has_spares = not step.is_folder and step.change.old != step.change.new
+        for spare in (step.staged, step.aside) if has_spares else ():
             if self.tree.lstat(spare) is None:
                 continue
             if (
                 whatever_they_hold
-                or self._holds(spare, step.change.new)
-                or self._holds(spare, step.change.old)
+                or self._holds(spare, step, step.change.new)
+                or self._holds(spare, step, step.change.old)
             ):
                 folder, name = self._locate(spare)
                 durable.unlink(name, folder)
@@ -214,12 +238,12 @@ class Disk:
         return stranger
 
     def close_folder(self, step: Step) -> None:
-        """Give a folder its final mode, if that shuts its owner out."""
+        """Give a folder the final mode that shuts its owner out."""
         path, new = step.change.path, step.change.new
-        if new and new != step.change.old and step.is_folder and new.mode & 0o700 != 0o700:
-            with suppress(PermissionError):  # an earlier try has already closed a folder above
-                if self._is_folder_now(path):
-                    self._set_mode(path, new.mode)
+        with suppress(PermissionError):  # an earlier try has already closed it, or a folder above
+            if new is not None and self._is_folder_now(path):
+                self._set_mode(path, new.mode)
+                durable.flush(self.tree.folder(path), path)
 
     def flush(self, folders: set[str], *, in_bulk: bool) -> None:
         """Flush folders one by one, or else each of their file systems whole."""
@@ -272,15 +296,22 @@ class Disk:
     def _look(self, path: str) -> Version | None:
         return read_version(self.tree, path, self.algorithm)
 
-    def _holds(self, path: str, version: Version | None) -> bool:
+    def _holds(self, path: str, step: Step, version: Version | None) -> bool:
+        """Whether `path` holds one side of a step. Raises `OSError` rather than guess after a failed read."""
         try:
-            return self._look(path) == version
-        except Unreadable:
+            found = self._look(path)
+        except Unreadable as problem:
+            if problem.reason is GapReason.UNREADABLE and isinstance(problem.__cause__, OSError):
+                raise problem.__cause__ from None
             # A staged file whose mode shuts out its owner can be known only by that mode.
             info = self.tree.lstat(path)
             return bool(
                 info and version and not version.mode & 0o400 and info.st_mode & 0o777 == version.mode
             )
+        # Some file systems keep no modes, so a mode decides only where nothing else can.
+        if found and version and not step.changes_only_mode:
+            return found._replace(mode=version.mode) == version
+        return found == version
 
     def _is_folder_now(self, path: str) -> bool:
         info = self.tree.lstat(path)
