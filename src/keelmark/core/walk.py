@@ -85,6 +85,18 @@ class Tree:
                 listing.failed[name] = Unreadable.because(error)
         return listing
 
+    def kinds(self, path: str) -> dict[str, int | Unreadable]:
+        """The `S_IF…` type of each entry of a folder, or `OSError`. A quarter of the cost of `list`.
+
+        Most file systems tell the type with the name, so files, folders and symlinks need no `lstat`.
+        """
+        fd = os.open(".", _FOLDER_FLAGS, dir_fd=self.folder(path))  # with an offset of its own
+        try:
+            with os.scandir(fd) as entries:
+                return {entry.name: _kind(entry) for entry in entries}
+        finally:
+            os.close(fd)
+
     def _root_names(self) -> "Names":
         fd = os.open(".", _FOLDER_FLAGS, dir_fd=self.fd)
         try:
@@ -121,6 +133,17 @@ class Tree:
 
 
 Names = list[str]
+
+
+def _kind(entry: os.DirEntry[str]) -> int | Unreadable:
+    try:
+        if entry.is_file(follow_symlinks=False):
+            return stat.S_IFREG
+        if entry.is_dir(follow_symlinks=False):
+            return stat.S_IFDIR
+        return stat.S_IFLNK if entry.is_symlink() else stat.S_IFMT(entry.stat(follow_symlinks=False).st_mode)
+    except OSError as error:
+        return Unreadable.because(error)
 
 
 def disk_usage(root: str | os.PathLike[str]) -> int:

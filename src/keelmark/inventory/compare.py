@@ -31,8 +31,8 @@ class Comparison:
         self.moved: list[Move] = []
         self.unknown: dict[str, Gap] = {}
         self.unsearched: list[Gap] = []
-        self.missing = {path for path in manifest.files if path not in target.sizes}
-        self.added = {path for path in target.sizes if path not in manifest.files and path not in never_added}
+        self.missing = {path for path in manifest.files if path not in target.files}
+        self.added = {path for path in target.files if path not in manifest.files and path not in never_added}
 
         self.respelled = self._pair_spellings()
         self._set_aside_gaps(strict)
@@ -54,7 +54,7 @@ class Comparison:
         found = {plain: path for path in self.added if (plain := self._plain(path)) in listed}
         if not found:
             return {}
-        names = (self._plain(path) for side in (self._manifest.files, self._target.sizes) for path in side)
+        names = (self._plain(path) for side in (self._manifest.files, self._target.files) for path in side)
         uses = Counter(name for name in names if name in found)
         pairs = {path: listed[plain] for plain, path in found.items() if uses[plain] == 2}
         self.added -= pairs.keys()
@@ -88,7 +88,7 @@ class Comparison:
 
     def _compare_contents(self) -> None:
         listed = self._manifest.files
-        present = [*(path for path in listed if path in self._target.sizes), *self.respelled]
+        present = [*(path for path in listed if path in self._target.files), *self.respelled]
         for found_path, found in self._target.fingerprints(present):
             path = self.respelled.get(found_path, found_path)
             if isinstance(found, Unreadable):
@@ -104,12 +104,8 @@ class Comparison:
         """Pair missing and added files of the same contents: first those that also kept their name."""
         if not self.missing:
             return
-        lost_sizes = {self._manifest.files[path].size for path in self.missing}
-        sizes = self._target.sizes
-        likely = (p for p in self.added if None in lost_sizes or sizes[p] is None or sizes[p] in lost_sizes)
-        arrivals = {
-            p: found for p, found in self._target.fingerprints(likely) if isinstance(found, Fingerprint)
-        }
+        read = self._target.fingerprints(self.added)
+        arrivals = {path: found for path, found in read if isinstance(found, Fingerprint)}
         for algorithm in self._manifest.algorithms():
             for same_name in (True, False):
                 self._pair_by(algorithm, arrivals, same_name=same_name)

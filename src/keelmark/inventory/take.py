@@ -10,6 +10,7 @@ from keelmark.core.errors import KeelmarkError, explained
 from keelmark.core.gaps import Unreadable
 from keelmark.core.progress import Progress, silent
 from keelmark.inventory import report, scan
+from keelmark.inventory.reading import hash_files
 from keelmark.inventory.report import Form, Inventory, ListedFile, Skipped
 from keelmark.inventory.scope import SYMLINK, Scope
 
@@ -47,9 +48,9 @@ def take_inventory(
 def _observe(root: str, scope: Scope, workers: int | None, progress: Progress) -> Inventory:
     started = clock.stamp()
     found = scan.survey(root, scope, workers, progress)
-    names = sorted(found.sizes)
+    names = sorted(found.files)
     slots: list[ListedFile | None] = [None] * len(names)
-    for index, outcome in scan.hash_files(root, names, found.sizes, ["sha256"], workers, progress):
+    for index, outcome in hash_files(root, names, ["sha256"], workers, progress):
         if isinstance(outcome, Unreadable):
             found.gaps.append(scan.Gap.at(names[index], outcome))
         else:

@@ -1,7 +1,7 @@
 """What a manifest is compared with: a folder, or a second manifest."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from typing import Protocol
 
 from keelmark.core import paths
@@ -10,6 +10,7 @@ from keelmark.core.progress import Progress
 from keelmark.inventory import scan
 from keelmark.inventory.formats.bagit import Bag
 from keelmark.inventory.manifest import Fingerprint, Manifest
+from keelmark.inventory.reading import hash_files
 from keelmark.inventory.scan import Gap
 from keelmark.inventory.scope import SYMLINK, Scope
 
@@ -19,8 +20,8 @@ class Target(Protocol):
     gaps: list[Gap]
 
     @property
-    def sizes(self) -> Mapping[str, int | None]:
-        """Every file that is there, with its size if that is known."""
+    def files(self) -> Collection[str]:
+        """Every file that is there."""
 
     def fingerprints(self, files: Iterable[str]) -> Iterator[tuple[str, Fingerprint | Unreadable]]:
         """The contents of some of those files, in no fixed order."""
@@ -32,7 +33,7 @@ class FolderTarget:
     def __init__(self, root: str, manifest: Manifest, workers: int | None, progress: Progress) -> None:
         found = scan.survey(root, manifest.scope or Scope(include_hidden=True), workers, progress)
         self.name = root
-        self.sizes = found.sizes
+        self.files: dict[str, int | None] = dict.fromkeys(found.files)  # with its size, once it is read
         self.gaps = found.gaps
         self.skipped = found.skipped
         self._algorithms = manifest.algorithms()
@@ -44,22 +45,22 @@ class FolderTarget:
             self._resolve_links(manifest)
         if isinstance(manifest, Bag):  # nothing at all may be slipped into a bag
             self._not_files = self.skipped.keys() - manifest.files.keys() - self._link_folders()
-            self.sizes.update(dict.fromkeys(self._not_files, 0))
+            self.files.update(dict.fromkeys(self._not_files))
 
     def _resolve_links(self, manifest: Manifest) -> None:
         """Other tools hash what a symlink points to. So does this, where that is inside the folder."""
         links = {path for path, reason in self.skipped.items() if reason == SYMLINK}
         unlisted = {"" if gap.path == "." else gap.path: gap for gap in self.gaps}
         for path in manifest.files if links else ():
-            if path in self.sizes or paths.covering(path, links) is None:
+            if path in self.files or paths.covering(path, links) is None:
                 continue
             real = os.path.realpath(os.path.join(self.name, path))
             inner = os.path.relpath(real, self.name)
             if not paths.is_within(real, self.name):
                 self.gaps.append(Gap(path, "a symlink leads out of the folder", GapReason.UNREADABLE))
-            elif inner in self.sizes:
+            elif inner in self.files:
                 self._links[path] = inner
-                self.sizes[path] = self.sizes[inner]
+                self.files[path] = None
             elif (above := paths.covering(inner, unlisted)) is not None:
                 self.gaps.append(Gap(path, unlisted[above].error, unlisted[above].reason))
 
@@ -74,12 +75,14 @@ class FolderTarget:
             else:
                 names.append(path)
         real = [self._links.get(path, path) for path in names]
-        hashed = scan.hash_files(self.name, real, self.sizes, self._algorithms, self._workers, self._progress)
+        hashed = hash_files(self.name, real, self._algorithms, self._workers, self._progress)
         for index, outcome in hashed:
             if isinstance(outcome, Unreadable):
                 yield names[index], outcome
             else:
-                yield names[index], Fingerprint(outcome[0], self._algorithms, outcome[1])
+                size, digests = outcome
+                self.files[names[index]] = size
+                yield names[index], Fingerprint(size, self._algorithms, digests)
 
 
 class ManifestTarget:
@@ -90,9 +93,8 @@ class ManifestTarget:
             return path in first.files or path == "." or first.scope is None or first.scope.holds(path)
 
         self.name = os.path.abspath(second.source)
-        self.sizes = {path: each.size for path, each in second.files.items() if counts(path)}
+        self.files = {path: each for path, each in second.files.items() if counts(path)}
         self.gaps = [gap for gap in second.gaps if counts(gap.path)]
-        self._files = second.files
         if second.scope is not None:
             # The second did not look there, which is not to say that the file was gone.
             self.gaps += [
@@ -102,4 +104,4 @@ class ManifestTarget:
             ]
 
     def fingerprints(self, files: Iterable[str]) -> Iterator[tuple[str, Fingerprint | Unreadable]]:
-        return ((path, self._files[path]) for path in files)
+        return ((path, self.files[path]) for path in files)

@@ -103,7 +103,7 @@ def _against_folder(
                 f"fetch.txt names {counted(len(unfetched), 'missing file')}; none is fetched"
             )
         if not found.unknown:
-            manifest.problems += manifest.oxum_problems(folder.sizes)
+            manifest.problems += manifest.oxum_problems(folder.files)
     return _verdict([manifest], folder, found, strict)
 
 

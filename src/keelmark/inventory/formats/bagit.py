@@ -56,9 +56,11 @@ class Bag(Manifest):
     def claims(self, path: str) -> bool:
         return path.startswith(_PAYLOAD) or path in (".", "data")
 
-    def oxum_problems(self, sizes: Mapping[str, int]) -> list[str]:
-        payload = [size for path, size in sizes.items() if path.startswith(_PAYLOAD)]
-        if self.oxum is None or self.oxum == (sum(payload), len(payload)):
+    def oxum_problems(self, sizes: Mapping[str, int | None]) -> list[str]:
+        """A size is None for a file that was not read, which fails the bag without this."""
+        known = [size for path, size in sizes.items() if path.startswith(_PAYLOAD)]
+        payload = [size for size in known if size is not None]
+        if self.oxum is None or None in known or self.oxum == (sum(payload), len(payload)):
             return []
         return [
             f"Payload-Oxum promises {counted(self.oxum[0], 'byte')} in {counted(self.oxum[1], 'file')},"
