@@ -8,10 +8,18 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False  # importing `typing` for this would cost the hook several milliseconds
 if TYPE_CHECKING:
+    from keelmark.bundles import apply_bundle as apply_bundle
+    from keelmark.bundles import bundle_history as bundle_history
+    from keelmark.bundles import inspect_bundle as inspect_bundle
+    from keelmark.bundles import undo_bundle as undo_bundle
     from keelmark.core.errors import ConflictError as ConflictError
     from keelmark.core.errors import KeelmarkError as KeelmarkError
 
 _HOMES = {
+    "apply_bundle": "bundles",
+    "bundle_history": "bundles",
+    "inspect_bundle": "bundles",
+    "undo_bundle": "bundles",
     "ConflictError": "core.errors",
     "KeelmarkError": "core.errors",
 }

@@ -1,0 +1,51 @@
+"""A file's bytes, known by size and hash, and fetched only when they are needed."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from keelmark.core import hashing
+from keelmark.core.errors import ConflictError
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    """`chunks` gives exactly the bytes that were hashed, or ends in an error."""
+
+    size: int
+    sha256: str
+    chunks: Callable[[], Iterable[bytes]]
+
+    @classmethod
+    def held(cls, data: bytes) -> "Content":
+        return cls(len(data), hashing.sha256(data), lambda: (data,))
+
+    @classmethod
+    def fetched(cls, name: str, fetch: Callable[[], Iterable[bytes]]) -> "Content":
+        """Bytes that are measured now, and read again for each use."""
+        state, size = hashlib.sha256(), 0
+        for chunk in fetch():
+            state.update(chunk)
+            size += len(chunk)
+        digest = state.hexdigest()
+        return cls(size, digest, lambda: verified(fetch(), digest, lambda: plan_changed(f"{name} changed")))
+
+    def read(self) -> bytes:
+        return b"".join(self.chunks())
+
+    def transformed(self, name: str, change: Callable[[bytes], bytes]) -> "Content":
+        return Content.fetched(name, lambda: (change(self.read()),))
+
+
+def verified(chunks: Iterable[bytes], sha256: str, mismatch: Callable[[], Exception]) -> Iterator[bytes]:
+    state = hashlib.sha256()
+    for chunk in chunks:
+        state.update(chunk)
+        yield chunk
+    if state.hexdigest() != sha256:
+        raise mismatch()
+
+
+def plan_changed(why: str) -> ConflictError:
+    message = f"the plan no longer holds: {why}"
+    return ConflictError("PLAN_CHANGED", message, "Inspect the bundle again, and approve the new hash.")

@@ -1,0 +1,116 @@
+"""Spell a set of changed files as a bundle."""
+
+import base64
+import os
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from keelmark.bundles import limits
+from keelmark.bundles.changes import (
+    FileChange,
+    FileState,
+    digest_of,
+)
+from keelmark.bundles.document import SCHEMA, load_bundle
+from keelmark.bundles.inspection import make_plan
+from keelmark.bundles.root import Root
+from keelmark.core import durable
+from keelmark.core.errors import KeelmarkError
+from keelmark.core.gaps import GapReason
+from keelmark.core.progress import silent
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    """A place that could not be compared. The draft says nothing about it."""
+
+    path: str
+    reason: GapReason
+    detail: str
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    bundle: dict[str, Any]
+    warnings: tuple[str, ...] = ()
+    gaps: tuple[Skipped, ...] = ()
+
+
+def differs(change: FileChange) -> bool:
+    """Of a mode only the executable bit counts, since copying changes the others."""
+    old, new = change.old, change.new
+    if old is None or new is None:
+        return old is not new
+    return old.content.sha256 != new.content.sha256 or bool((old.mode ^ new.mode) & 0o100)
+
+
+def assemble(
+    root: Root,
+    changes: Sequence[FileChange],
+    operation_id: str | None,
+    warnings: Sequence[str] = (),
+    gaps: Sequence[Skipped] = (),
+) -> Draft:
+    """The bundle pins every file that it writes, and has passed inspection."""
+    changes = sorted(filter(differs, changes), key=lambda change: change.path)
+    if not changes:
+        notes = [*warnings, *(f"could not compare {gap.path}: {gap.detail}" for gap in gaps)]
+        message = "no difference was found that a bundle could make"
+        raise KeelmarkError("NO_WRITES", message, None, {"warnings": notes})
+    limits.require_total(0, sum(change.new.content.size for change in changes if change.new))
+    new_names = _renames(changes)
+    arrivals = set(new_names.values())
+    bundle = {
+        "schema": SCHEMA,
+        "operation_id": _fresh_id() if operation_id is None else operation_id,
+        "expected_hashes": {change.path: digest_of(change.old) for change in changes},
+        "writes": [_write(each, new_names.get(each.path)) for each in changes if each.path not in arrivals],
+    }
+    make_plan(root, load_bundle(bundle), silent)
+    return Draft(bundle, tuple(warnings), tuple(gaps))
+
+
+def _fresh_id() -> str:
+    return f"draft-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(2).hex()}"
+
+
+def _renames(changes: Sequence[FileChange]) -> dict[str, str]:
+    """Pair each file that goes with one that arrives with the same bytes. Empty files prove nothing."""
+
+    def likeness(state: FileState) -> tuple[str, int]:
+        return state.content.sha256, state.mode & 0o100
+
+    arriving: dict[tuple[str, int], list[str]] = {}
+    for change in reversed(changes):
+        if change.new and change.new.content.size and not change.old:
+            arriving.setdefault(likeness(change.new), []).append(change.path)
+    return {
+        change.path: twins.pop()
+        for change in changes
+        if change.old and not change.new and (twins := arriving.get(likeness(change.old)))
+    }
+
+
+def _write(change: FileChange, new_name: str | None) -> dict[str, Any]:
+    old, new = change.old, change.new
+    if new_name is not None:
+        return {"path": change.path, "mode": "rename", "to": new_name}
+    if new is None:
+        return {"path": change.path, "mode": "delete"}
+    write = {"path": change.path, "mode": "replace" if old else "create", **_content(new.content.read())}
+    if old is None and new.mode != durable.default_mode():
+        write["permissions"] = f"{new.mode:03o}"
+    elif old is not None and (old.mode ^ new.mode) & 0o100:
+        executable = old.mode | 0o100 | (old.mode & 0o044) >> 2
+        write["permissions"] = f"{executable if new.mode & 0o100 else old.mode & 0o666:03o}"
+    return write
+
+
+def _content(data: bytes) -> dict[str, str]:
+    if b"\0" not in data:
+        with suppress(UnicodeDecodeError):
+            return {"content": data.decode()}
+    return {"content_base64": base64.b64encode(data).decode()}

@@ -1,0 +1,144 @@
+"""Draft a bundle by comparing the root with an edited copy of it."""
+
+import os
+import stat
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from itertools import zip_longest
+
+from keelmark.bundles import limits, names
+from keelmark.bundles.changes import (
+    FileChange,
+)
+from keelmark.bundles.document import StrPath
+from keelmark.bundles.drafts.assembly import Draft, Skipped, assemble
+from keelmark.bundles.root import Location, Root, locate
+from keelmark.core import paths, spelling
+from keelmark.core.errors import KeelmarkError
+from keelmark.core.gaps import GapReason, Unreadable
+from keelmark.core.places import state_folder
+from keelmark.core.progress import Progress, silent
+from keelmark.core.reader import SourceFile, read_link
+from keelmark.core.walk import Listing
+
+Entry = os.stat_result | None
+
+
+def draft_from_copy(
+    root: StrPath,
+    copy: StrPath,
+    *,
+    delete: bool = False,
+    exclude: Sequence[str] = (),
+    leave_out: Sequence[os.stat_result] = (),
+    operation_id: str | None = None,
+    progress: Progress = silent,
+) -> Draft:
+    """A bundle that makes `root` like `copy`. `leave_out` names files by identity, such as the output."""
+    location, copy_path = locate(root), os.path.realpath(os.path.expanduser(copy))
+    if not os.path.isdir(copy_path) or copy_path == location.path:
+        message = f"{os.fspath(copy)} is not a folder, other than the root, to compare the root with"
+        raise KeelmarkError("INVALID_DRAFT_SOURCE", message, "Give the path of the edited copy.")
+    with Root(location) as target, Root(Location(copy_path, copy_path, exists=True)) as source:
+        comparison = _Comparison(target, source, delete, exclude, leave_out)
+        comparison.run(progress)
+        return assemble(target, comparison.changes, operation_id, comparison.warnings, comparison.gaps)
+
+
+class _Comparison:
+    def __init__(
+        self,
+        root: Root,
+        copy: Root,
+        delete: bool,
+        exclude: Sequence[str],
+        leave_out: Sequence[os.stat_result],
+    ) -> None:
+        self.root, self.copy, self.delete = root, copy, delete
+        self.exclude = [pattern.removeprefix("./").rstrip("/") for pattern in exclude]
+        self.left_out = {(info.st_dev, info.st_ino) for info in leave_out}
+        # One may lie inside the other, and the state folder inside either.
+        self.own_folders = (root.location.path, copy.location.path, os.path.realpath(state_folder()))
+        self.changes, self.warnings, self.gaps = list[FileChange](), list[str](), list[Skipped]()
+
+    def run(self, progress: Progress) -> None:
+        # Each folder: whether the root has it, whether the copy does, and when the copy's last changed.
+        waiting, seen = [("", self.root.location.exists, True, 0)], 0
+        while waiting:
+            folder, in_root, in_copy, copied_at = waiting.pop()
+            ours, theirs = self._list(self.root, folder, in_root), self._list(self.copy, folder, in_copy)
+            if problem := ours.problem or theirs.problem:
+                self._skip(folder or ".", problem)
+                continue
+            copied_at = os.fstat(theirs.fd).st_mtime_ns if in_copy else copied_at
+            failed = ours.failed | theirs.failed
+            for name in sorted({*theirs.entries, *failed, *(ours.entries if self.delete else ())}):
+                progress("Comparing files", seen := seen + 1, None)
+                path, old, new = paths.join(folder, name), ours.entries.get(name), theirs.entries.get(name)
+                if self._is_left_out(path, name, old, new):
+                    continue
+                if name in failed:
+                    self._skip(path, failed[name])
+                elif _kinds(old, new) == {stat.S_IFDIR}:
+                    waiting.append((path, old is not None, new is not None, copied_at))
+                else:
+                    try:
+                        self._compare(path, old, new, copied_at)
+                    except Unreadable as problem:
+                        self._skip(path, problem)
+                    except OSError as error:
+                        self._skip(path, Unreadable.because(error))
+
+    @staticmethod
+    def _list(side: Root, folder: str, is_there: bool) -> Listing:
+        return side.tree.list(folder) if is_there else Listing(folder, -1, {}, {})
+
+    def _skip(self, path: str, problem: Unreadable) -> None:
+        self.gaps.append(Skipped(path, problem.reason, problem.detail))
+
+    def _is_left_out(self, path: str, name: str, *entries: Entry) -> bool:
+        return (
+            names.is_in_git(name)
+            or any(fnmatchcase(path, each) or fnmatchcase(name, each) for each in self.exclude)
+            or any(info and (info.st_dev, info.st_ino) in self.left_out for info in entries)
+            or any(os.path.join(top, path) in self.own_folders for top in self.own_folders[:2])
+        )
+
+    def _compare(self, path: str, old: Entry, new: Entry, copied_at: int) -> None:
+        kinds = _kinds(old, new)
+        if len(kinds) == 1 and old and new and self._is_same(path, old, new):
+            return
+        if kinds != {stat.S_IFREG}:
+            self.warnings.append(f"{path} differs, but is left out: a bundle changes only regular files")
+            return
+        if spelling.readable(path) != path or any(character in path for character in "\\\r\n"):
+            self.warnings.append(f"{path} differs, but is left out: a bundle cannot spell its name")
+            return
+        if any(info and info.st_size > limits.FILE_BYTES for info in (old, new)):
+            raise Unreadable(GapReason.TOO_LARGE, f"larger than {spelling.byte_size(limits.FILE_BYTES)}")
+        try:
+            self.changes.append(FileChange(path, self.root.look(path), self.copy.look(path) if new else None))
+        except KeelmarkError as error:
+            if isinstance(error.__cause__, Unreadable):
+                raise error.__cause__ from None
+            raise
+        limits.require_total(len(self.changes) // 2)  # two may yet become one rename
+        if old and old.st_mtime_ns > (new.st_mtime_ns if new else copied_at):
+            lost = "undoes its latest change" if new else "deletes it"
+            self.warnings.append(f"{path} is newer in the root than the copy is, and this bundle {lost}")
+
+    def _is_same(self, path: str, old: os.stat_result, new: os.stat_result) -> bool:
+        folder, name = paths.split(path)
+        ours, theirs = self.root.tree.folder(folder), self.copy.tree.folder(folder)
+        if stat.S_ISLNK(old.st_mode):
+            return read_link(name, ours) == read_link(name, theirs)
+        if not stat.S_ISREG(old.st_mode):
+            return True
+        if old.st_size != new.st_size or (old.st_mode ^ new.st_mode) & 0o100:
+            return False
+        with SourceFile(name, ours) as left, SourceFile(name, theirs) as right:
+            return all(a == b for a, b in zip_longest(left.chunks(), right.chunks()))
+
+
+def _kinds(*entries: Entry) -> set[int]:
+    return {stat.S_IFMT(info.st_mode) for info in entries if info}

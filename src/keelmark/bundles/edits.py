@@ -1,0 +1,104 @@
+"""Literal replacements in a file's bytes. No character has a special meaning."""
+
+import codecs
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from heapq import merge
+from itertools import islice
+
+from keelmark.bundles import limits
+from keelmark.bundles.faults import malformed, shown
+from keelmark.core.errors import KeelmarkError
+
+_BARE_NEWLINE = re.compile(rb"(?<!\r)\n")
+_UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    old: str
+    new: str
+    occurrence: int | None
+
+
+def parse_edits(path: str, given: object) -> tuple[Edit, ...]:
+    if not isinstance(given, list) or not given:
+        raise malformed(f"the edits of {path} must be a list of one or more {{old, new}}")
+    if len(given) > limits.EDITS:
+        raise limits.too_large(f"{limits.EDITS:,} edits of {path}")
+    edits = []
+    for number, each in enumerate(given, 1):
+        if not isinstance(each, dict) or not all(isinstance(each.get(key), str) for key in ("old", "new")):
+            raise malformed(f"edit {number} of {path} needs the strings `old` and `new`")
+        if not each["old"]:
+            raise malformed(f"edit {number} of {path} has an empty `old`, which would match everywhere")
+        occurrence = each.get("occurrence")
+        if "occurrence" in each and (type(occurrence) is not int or occurrence < 1):
+            raise malformed(
+                f"the occurrence in edit {number} of {path} counts from 1, not {shown(occurrence)}"
+            )
+        edits.append(Edit(each["old"], each["new"], occurrence))
+    return tuple(edits)
+
+
+def as_utf8(data: bytes, change: Callable[[bytes], bytes]) -> bytes:
+    """Run `change` on a file's bytes, by way of UTF-8 if they are BOM-marked UTF-16."""
+    encoding = _UTF16.get(data[:2])
+    if encoding is None:
+        return change(data)
+    try:
+        converted = data.decode(encoding).encode()
+    except UnicodeDecodeError:
+        return change(data)
+    return change(converted).decode().encode(encoding)
+
+
+def apply_edits(path: str, edits: tuple[Edit, ...], data: bytes) -> bytes:
+    """Each edit works on the result of the one before."""
+    for number, edit in enumerate(edits, 1):
+        start, end = _place(f"edit {number} of {path}", edit, data)
+        new = edit.new.encode()
+        if _line_ends_in_crlf(data, start):
+            new = _BARE_NEWLINE.sub(b"\r\n", new)
+        view = memoryview(data)
+        data = b"".join((view[:start], new, view[end:]))
+        limits.require_file_size(path, len(data))
+    return data
+
+
+def _place(name: str, edit: Edit, data: bytes) -> tuple[int, int]:
+    old = edit.old.encode()
+    spellings = {old, _BARE_NEWLINE.sub(b"\r\n", old)}
+    # Matches that overlap make an edit ambiguous, but occurrences are counted as a search counts them.
+    matches = merge(*(_matches(data, each, overlapping=edit.occurrence is None) for each in spellings))
+    skipped = min((edit.occurrence or 1) - 1, len(data))
+    found = list(islice(matches, skipped, skipped + (1 if edit.occurrence else 2)))
+    if not found:
+        what = f"has no occurrence {edit.occurrence} of" if edit.occurrence else "finds no"
+        hint = "Copy `old` from the file as it is now, spaces included."
+        raise KeelmarkError("EDIT_NO_MATCH", f"{name} {what} {shown(edit.old)}", hint)
+    if len(found) > 1:
+        first, second = (data.count(b"\n", 0, start) + 1 for start, _ in found)
+        raise KeelmarkError(
+            "EDIT_AMBIGUOUS",
+            f"{name} finds {shown(edit.old)} more than once, first on lines {first} and {second}",
+            "Put more of the text around it in `old`, or add `occurrence`, which counts from 1.",
+        )
+    return found[0]
+
+
+def _matches(data: bytes, old: bytes, *, overlapping: bool) -> Iterator[tuple[int, int]]:
+    position = 0
+    while (start := data.find(old, position)) >= 0:
+        if not (old.startswith(b"\n") and data[start - 1 : start] == b"\r"):  # never split a CRLF
+            yield start, start + len(old)
+        position = start + (1 if overlapping else len(old))
+
+
+def _line_ends_in_crlf(data: bytes, position: int) -> bool:
+    """A last line with no ending goes by the line before."""
+    end = data.find(b"\n", position)
+    if end < 0:
+        end = data.rfind(b"\n")
+    return end > 0 and data[end - 1] == ord("\r")

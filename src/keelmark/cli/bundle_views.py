@@ -1,0 +1,85 @@
+"""How the `bundle` commands show plans, operations and faults."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from keelmark.cli.output import Styled, chosen_format, page_diff, say, table, warn
+from keelmark.core import clock
+from keelmark.core.errors import KeelmarkError
+from keelmark.core.spelling import counted, readable
+
+if TYPE_CHECKING:
+    from keelmark.bundles import ChangedFile, History, Operation, Plan
+
+_STYLES = {"create": "green", "delete": "red", "replace": "yellow", "rename": "cyan", "unchanged": "dim"}
+_FAULTS_SHOWN = 50
+_PATHS_SHOWN = 3
+
+
+def diff_json(lines: Iterable[str]) -> str | None:
+    """The diff as one text. It is made only if JSON is to be printed."""
+    return "".join(readable(line) + "\n" for line in lines) if chosen_format() == "json" else None
+
+
+def plan_json(plan: "Plan", *, with_diff: bool) -> dict[str, Any]:
+    return {**plan.summary(), "files": plan.files, "diff": diff_json(plan.diff()) if with_diff else None}
+
+
+def show_plan(plan: "Plan", *, with_diff: bool) -> None:
+    """The diff comes first, so that the list of files is what stays on the screen."""
+    if with_diff:
+        page_diff(plan.diff())
+        say()
+    made = "" if plan.location.exists else ", a new folder"
+    say(Styled(plan.operation_id, "bold"), f" in {plan.location.path}{made}")
+    _show_files(plan.files)
+    warn(*plan.warnings)
+    say()
+
+
+def _show_files(files: Sequence["ChangedFile"]) -> None:
+    def name(file: "ChangedFile") -> str:
+        return f"{file.renamed_from} -> {file.path}" if file.renamed_from else file.path
+
+    table(([Styled(file.action, _STYLES[file.action]), name(file)] for file in files), indent="  ")
+
+
+def show_operation(operation: "Operation") -> None:
+    say()
+    say(Styled(operation.operation_id, "bold"), f", applied {clock.ago(operation.applied_at)}")
+    _show_files(operation.files)
+    if not operation.bytes_kept:
+        say("Its bytes have been pruned, so there is no diff and no undo.")
+
+
+def show_history(history: "History") -> None:
+    def row(operation: "Operation") -> list[str]:
+        names = [file.path for file in operation.files]
+        more = f" and {len(names) - _PATHS_SHOWN:,} more" if len(names) > _PATHS_SHOWN else ""
+        when, kept = clock.ago(operation.applied_at), "kept" if operation.bytes_kept else "pruned"
+        return [
+            operation.operation_id,
+            when,
+            operation.operation_type,
+            kept,
+            ", ".join(names[:_PATHS_SHOWN]) + more,
+        ]
+
+    if history.operations:
+        table(map(row, history.operations), header=["ID", "WHEN", "TYPE", "BYTES", "FILES"])
+    elif not history.gaps:
+        say(f"No bundle is recorded for {history.root}.")
+    warn(*(f"could not read {gap.path}: {gap.detail}" for gap in history.gaps))
+
+
+def show_details(error: KeelmarkError) -> None:
+    """What an error carries besides its own message, which is printed after this."""
+    warn(*error.details.get("warnings", ()))
+    warn(*(f"{path} was edited meanwhile, and is kept" for path in error.details.get("edited_meanwhile", ())))
+    faults = error.details.get("faults", ())
+    if len(faults) > 1:
+        say(f"{counted(len(faults), 'fault')}:", err=True)
+        for fault in faults[:_FAULTS_SHOWN]:
+            say(f"  {fault['message']}", Styled(f" [{fault['code']}]", "dim"), err=True)
+        if len(faults) > _FAULTS_SHOWN:
+            say(f"  and {len(faults) - _FAULTS_SHOWN:,} more, which --json lists", err=True)
