@@ -14,6 +14,11 @@ if TYPE_CHECKING:
     from keelmark.bundles import undo_bundle as undo_bundle
     from keelmark.core.errors import ConflictError as ConflictError
     from keelmark.core.errors import KeelmarkError as KeelmarkError
+    from keelmark.inventory.report import Inventory as Inventory
+    from keelmark.inventory.take import take_inventory as take_inventory
+    from keelmark.inventory.verify import Verification as Verification
+    from keelmark.inventory.verify import verify_bag as verify_bag
+    from keelmark.inventory.verify import verify_manifest as verify_manifest
 
 _HOMES = {
     "apply_bundle": "bundles",
@@ -22,6 +27,11 @@ _HOMES = {
     "undo_bundle": "bundles",
     "ConflictError": "core.errors",
     "KeelmarkError": "core.errors",
+    "Inventory": "inventory.report",
+    "take_inventory": "inventory.take",
+    "Verification": "inventory.verify",
+    "verify_bag": "inventory.verify",
+    "verify_manifest": "inventory.verify",
 }
 
 __all__ = list(_HOMES)
