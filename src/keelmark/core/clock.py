@@ -29,7 +29,8 @@ def parse_duration(text: str) -> float | None:
 def parse_moment(text: str) -> float | None:
     """The moment named by a duration back from now (`10m`) or a date (`2026-12-25T09:30`)."""
     if (duration := parse_duration(text)) is not None:
-        return time.time() - duration
+        return max(0.0, time.time() - duration)  # far enough back, there is no date to stamp
+    text = text.strip()
     try:
         return seconds_of(text) if re.match(r"\d{4}-\d\d-\d\d", text) else None
     except ValueError:

@@ -42,7 +42,11 @@ class Log:
     def append(self, *records: Mapping[str, Any], timeout: float = WAIT_SECONDS) -> None:
         """Add records, and flush them."""
         data = b"".join(json.dumps(record, separators=(",", ":")).encode() + b"\n" for record in records)
-        folder = os.path.dirname(self.path)
+        self.append_lines(data, timeout=timeout)
+
+    def append_lines(self, data: bytes, *, timeout: float = WAIT_SECONDS) -> None:
+        """Add whole lines that are already spelled, and flush them."""
+        folder = os.path.dirname(self.path) or "."
         durable.make_folders(folder, 0o700 if self.mode == 0o600 else 0o777)
         with lock_file(self.path + ".lock", timeout):
             fd = durable.open_for_append(self.path, self.mode)
@@ -58,6 +62,14 @@ class Log:
             if self.max_bytes is not None and size + len(data) > self.max_bytes:
                 self._keep_newest(max(self.max_bytes * 3 // 4, len(data)))
 
+    def _is_absent(self) -> bool:
+        """Known not to be there. `os.path.lexists` says the same of a log that we may not look at."""
+        try:
+            os.lstat(self.path)
+        except (FileNotFoundError, NotADirectoryError):
+            return True
+        return False
+
     def _keep_newest(self, room: int) -> None:
         kept = []
         for raw in self._raw_newest_first():
@@ -69,7 +81,7 @@ class Log:
 
     def oldest_first(self) -> Iterator[Line]:
         """The whole lines. A last line with no newline may still be being written, and is left."""
-        if not os.path.lexists(self.path):
+        if self._is_absent():
             return
         with open(self.path, "rb") as file:
             for raw in file:
@@ -84,7 +96,7 @@ class Log:
         return (Line.parse(raw) for raw in self._raw_newest_first() if containing in raw)
 
     def _raw_newest_first(self) -> Iterator[bytes]:
-        if not os.path.lexists(self.path):
+        if self._is_absent():
             return
         with open(self.path, "rb") as file:
             position, head, at_tail = file.seek(0, os.SEEK_END), b"", True

@@ -72,7 +72,6 @@ def run(
             count = usable_workers() if workers is None else min(workers, _MOST_WORKERS)
             if count > 1 and usable_workers() > 1:
                 yield from _run_forked(job, waiting, count, share, heartbeat)
-                return
             fork_at = float("inf")
         if (result := job.do(waiting.pop(), waiting)) is not None:
             yield result
@@ -81,10 +80,14 @@ def run(
 def _run_forked(
     job: Job[Task, Result], waiting: list[Task], count: int, most: int, heartbeat: Callable[[], object]
 ) -> Iterator[Result]:
+    """Empty `waiting`, unless the system allows no worker at all: then it is left to the caller."""
     everyone: list[_Worker] = []
     try:
-        for _ in range(count):
-            everyone.append(_Worker(job, everyone))
+        with suppress(OSError):  # out of processes, memory or descriptors
+            for _ in range(count):
+                everyone.append(_Worker(job, everyone))
+        if not everyone:
+            return
         idle, busy = list(everyone), dict[int, _Worker]()
         replies = select.poll()
         for worker in everyone:
@@ -127,9 +130,16 @@ class _Worker:
     replies: BinaryIO
 
     def __init__(self, job: Job[Any, Any], others: "list[_Worker]") -> None:
-        request_read, request_write = os.pipe()
-        reply_read, reply_write = os.pipe()
-        self.pid = os.fork()
+        ends: list[int] = []
+        try:
+            ends += os.pipe()
+            ends += os.pipe()
+            self.pid = os.fork()
+        except OSError:
+            for fd in ends:
+                os.close(fd)
+            raise
+        request_read, request_write, reply_read, reply_write = ends
         if self.pid == 0:
             try:
                 inherited = [end.fileno() for other in others for end in (other.requests, other.replies)]

@@ -41,7 +41,17 @@ def exact_path(row: Mapping[str, Any], key: str = "path") -> str:
     return os.fsdecode(base64.b64decode(exact, validate=True)) if exact else str(row[key])
 
 
+def _exact_bytes(value: object) -> str | None:
+    """Base64 of a name, or None for what has no bytes."""
+    try:
+        return to_base64(os.fspath(value)) if isinstance(value, str | os.PathLike) else None
+    except UnicodeEncodeError:
+        return None
+
+
 def _holds_raw_bytes(value: object) -> bool:
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
     if not isinstance(value, str) or value.isascii():
         return False
     found = _SURROGATE.findall(value)
@@ -67,9 +77,9 @@ def jsonable(value: Any) -> Any:
         for key, item in value.items():
             plain[readable(key)] = jsonable(item)
             if _holds_raw_bytes(item):
-                plain[f"{readable(key)}_b64"] = to_base64(item)
+                plain[f"{readable(key)}_b64"] = _exact_bytes(item)
             elif isinstance(item, list | tuple) and any(map(_holds_raw_bytes, item)):
-                plain[f"{readable(key)}_b64"] = [to_base64(each) for each in item]
+                plain[f"{readable(key)}_b64"] = [_exact_bytes(each) for each in item]
         return plain
     if isinstance(value, list | tuple):
         return [jsonable(item) for item in value]

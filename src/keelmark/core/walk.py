@@ -58,7 +58,7 @@ class Tree:
 
     def lstat(self, path: str) -> os.stat_result | None:
         """What is at `path`, or None if nothing is, as when a parent is a file or a symlink."""
-        folder, name = paths.split(path)
+        folder, name = (path, "") if paths.split(path)[1] == ".." else paths.split(path)
         try:
             return os.lstat(name or ".", dir_fd=self.folder(folder))
         except OSError as error:
@@ -158,6 +158,9 @@ def disk_usage(root: str | os.PathLike[str]) -> int:
 def remove_tree(root: str | os.PathLike[str]) -> None:
     """Remove a folder of keelmark's own and all under it, read-only folders included."""
     if not os.path.lexists(root):
+        return
+    if os.path.islink(root):  # what it points to is not ours
+        durable.unlink(root)
         return
     os.chmod(root, 0o700)
     with Tree(root) as tree:
