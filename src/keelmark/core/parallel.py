@@ -73,7 +73,7 @@ def run(
             if count > 1 and usable_workers() > 1:
                 yield from _run_forked(job, waiting, count, share, heartbeat)
             fork_at = float("inf")
-        if (result := job.do(waiting.pop(), waiting)) is not None:
+        elif (result := job.do(waiting.pop(), waiting)) is not None:
             yield result
 
 
