@@ -88,6 +88,7 @@ def test_lists_made_on_windows(folder):
     [
         f"{ALPHA} brief.md",
         f"{ALPHA}\tbrief.md",
+        f"{ALPHA}  brief.md  ",
         f"  {ALPHA} *./brief.md",
         f"# a comment\n{ALPHA}  assets/../brief.md",
         f"SHA2-256(brief.md)= {ALPHA}",
@@ -152,6 +153,7 @@ def test_however_it_was_saved_a_manifest_gives_the_same_result(folder, maker):
         (f"MD5 (brief.md) = {ALPHA}\n", "MANIFEST_INVALID", 1),
         (f"SM3 (brief.md) = {ALPHA}\n", "UNSUPPORTED_ALGORITHM", 1),
         (f"#\n{ALPHA}  assets/../../x\n", "PATH_OUTSIDE_FOLDER", 2),
+        (HASHDEEP, "MANIFEST_INVALID", 2),
         ("%%%% HASHDEEP-2.0\n", "MANIFEST_INVALID", 1),
         ("%%%% HASHDEEP-1.0\n", "MANIFEST_INVALID", 1),
         ("%%%% HASHDEEP-1.0\n%%%% size,tiger,filename\n", "UNSUPPORTED_ALGORITHM", 2),

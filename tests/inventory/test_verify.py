@@ -216,6 +216,26 @@ def test_a_name_that_was_normalised_on_the_way(keelmark, folder, name):
     assert (result.missing, f"{COMPOSED}/menu" in result.unknown) == ((), True)
 
 
+def test_a_report_whose_own_text_was_normalised(folder):
+    write(folder, {COMPOSED: "soup"})
+    text = b"".join(take_inventory(folder).render()).decode()
+    Path("out.md").write_text(unicodedata.normalize("NFD", text))
+    result = verify_manifest("out.md")
+    assert (result.ok, len(result.normalised)) == (True, 1)
+
+
+def test_the_locale_changes_nothing(keelmark, folder, odd_names):
+    write(folder, {"é/é.log": "", "é/kept": ""})
+    ascii_only = {"env": os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}}
+    folder = folder.rename("projé")
+    keelmark.installed("inventory", folder, "ascii.json", "--exclude", "é.*", **ascii_only)
+    take_inventory(folder, "utf-8.json", exclude=["é.*"])
+    first, second = (json.loads(Path(name).read_bytes()) for name in ("ascii.json", "utf-8.json"))
+    assert first | {"generated_utc": ""} == second | {"generated_utc": ""}
+    result = keelmark.installed("verify", "utf-8.json", "--json", **ascii_only).json
+    assert (result["ok"], result["normalised"]) == (True, [])
+
+
 def test_two_names_are_never_merged(folder):
     write(folder, {COMPOSED: "same", DECOMPOSED: "same", "\u212b": "1", "\u00c5": "2"})
     take_inventory(folder, "out.md")

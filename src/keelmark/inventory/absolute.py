@@ -8,6 +8,7 @@ from keelmark.core import paths
 from keelmark.core.errors import KeelmarkError
 from keelmark.inventory.formats import hashdeep
 from keelmark.inventory.manifest import BadLine, Manifest, quoted
+from keelmark.inventory.names import on_disk
 
 _SAMPLE = 200
 
@@ -24,7 +25,7 @@ def make_relative(manifest: Manifest, root: str | None, is_there: Callable[[str]
         return
     common = PurePosixPath(os.path.commonpath({os.path.dirname(path) for path in absolute}))
     levels = [str(level) for level in (common, *common.parents)]
-    base = next((level for level in levels if os.path.realpath(level) == root), None)
+    base = next((level for level in levels if os.path.realpath(on_disk(level)) == root), None)
     if base is None and (root is None or manifest.format == hashdeep.FORMAT):
         base = _likeliest(levels, absolute, is_there) or (None if root else levels[0])
         manifest.warnings.append(f"the paths in {manifest.source} were read from {base} down")

@@ -42,8 +42,8 @@ class Comparison:
     def _plain(self, path: str) -> str:
         """A name without what the trip between two systems changes in it."""
         if self._manifest.format in ("checksums", "hashdeep"):
-            # Made on Windows; or an `Icon\r` from macOS, whose CR was taken for part of the line's end.
-            path = path.replace("\\", "/").removeprefix("./").rstrip("\r")
+            # Made on Windows, padded in a paste, or macOS's `Icon\r`, whose CR passed for the line's end.
+            path = path.replace("\\", "/").removeprefix("./").rstrip(" \t\r")
         return unicodedata.normalize("NFC", path)
 
     def _pair_spellings(self) -> dict[str, str]:

@@ -12,6 +12,7 @@ from keelmark.core.gaps import Unreadable
 from keelmark.core.progress import Progress
 from keelmark.core.reader import CHUNK, SourceFile
 from keelmark.core.walk import Tree
+from keelmark.inventory.names import on_disk
 
 _LARGEST_BATCH = 512
 _FEWEST_BATCHES = 32
@@ -31,6 +32,7 @@ def hash_files(
     """Yield the outcome for each index of `files`, in no fixed order. Sorted `files` are read fastest."""
     if not files:
         return
+    files = [on_disk(path) for path in files]
     with explained(f"read {root}"):
         tree = Tree(root)
     with tree:

@@ -9,6 +9,7 @@ from keelmark.core.errors import KeelmarkError, explained
 from keelmark.core.gaps import GapReason, Unreadable
 from keelmark.core.progress import Progress
 from keelmark.core.walk import Tree
+from keelmark.inventory.names import from_disk, on_disk
 from keelmark.inventory.scope import Scope
 
 
@@ -72,12 +73,12 @@ class _Listing(parallel.Job[str, _Listed]):
 
     def do(self, task: str, more: list[str]) -> _Listed:
         try:
-            kinds = self.tree.kinds(task)
+            kinds = self.tree.kinds(on_disk(task))
         except OSError as error:
             return [], {}, [Gap.at(task, Unreadable.because(error))]
         files, skipped, gaps = [], {}, []
         prefix, reason_to_skip = paths.join(task, ""), self.scope.reason_to_skip
-        for name, kind in kinds.items():
+        for name, kind in zip(map(from_disk, kinds), kinds.values(), strict=True):
             path = prefix + name
             # Whatever its type, an entry whose name is out of scope is no gap.
             if reason := reason_to_skip(path, name, kind if isinstance(kind, int) else stat.S_IFREG):

@@ -10,6 +10,7 @@ from keelmark.core.errors import KeelmarkError, explained
 from keelmark.core.gaps import Unreadable
 from keelmark.core.progress import Progress, silent
 from keelmark.inventory import report, scan
+from keelmark.inventory.names import from_disk
 from keelmark.inventory.reading import hash_files
 from keelmark.inventory.report import Form, Inventory, ListedFile, Skipped
 from keelmark.inventory.scope import SYMLINK, Scope
@@ -31,7 +32,8 @@ def take_inventory(
     folder, the report is also written there, whole or not at all, in `form` or as the suffix suggests.
     """
     root = scan.resolve_folder(folder)
-    scope = Scope(include_hidden=include_hidden, exclude=[exclude] if isinstance(exclude, str) else exclude)
+    globs = [exclude] if isinstance(exclude, str) else exclude
+    scope = Scope(include_hidden=include_hidden, exclude=map(from_disk, globs))
     if output is None:
         return _observe(root, scope, workers, progress)
     target = _usable_output(os.path.expanduser(output), root)
@@ -59,7 +61,7 @@ def _observe(root: str, scope: Scope, workers: int | None, progress: Progress) -
     files = tuple(filter(None, slots))
     return Inventory(
         format_version=report.FORMAT_VERSION,
-        root=root,
+        root=from_disk(root),
         generated_utc=started,
         hash_algorithm="SHA-256",
         exclusions=scope.exclusions,

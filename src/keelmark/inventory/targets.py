@@ -10,6 +10,7 @@ from keelmark.core.progress import Progress
 from keelmark.inventory import scan
 from keelmark.inventory.formats.bagit import Bag
 from keelmark.inventory.manifest import Fingerprint, Manifest
+from keelmark.inventory.names import from_disk, on_disk
 from keelmark.inventory.reading import hash_files
 from keelmark.inventory.scan import Gap
 from keelmark.inventory.scope import SYMLINK, Scope
@@ -54,8 +55,8 @@ class FolderTarget:
         for path in manifest.files if links else ():
             if path in self.files or paths.covering(path, links) is None:
                 continue
-            real = os.path.realpath(os.path.join(self.name, path))
-            inner = os.path.relpath(real, self.name)
+            real = os.path.realpath(os.path.join(self.name, on_disk(path)))
+            inner = from_disk(os.path.relpath(real, self.name))
             if not paths.is_within(real, self.name):
                 self.gaps.append(Gap(path, "a symlink leads out of the folder", GapReason.UNREADABLE))
             elif inner in self.files:

@@ -13,6 +13,7 @@ from keelmark.inventory.compare import Comparison, Move
 from keelmark.inventory.formats import read_manifest
 from keelmark.inventory.formats.bagit import Bag, read_bag
 from keelmark.inventory.manifest import Manifest
+from keelmark.inventory.names import from_disk, on_disk
 from keelmark.inventory.scan import Gap
 from keelmark.inventory.targets import FolderTarget, ManifestTarget, Target
 
@@ -83,13 +84,13 @@ def verify_bag(
 
 
 def _default_folder(manifest: Manifest) -> str:
-    return manifest.root if manifest.root is not None else os.path.dirname(manifest.source) or "."
+    return on_disk(manifest.root) if manifest.root is not None else os.path.dirname(manifest.source) or "."
 
 
 def _against_folder(
     manifest: Manifest, root: str, strict: bool, workers: int | None, progress: Progress
 ) -> Verification:
-    make_relative(manifest, root, lambda path: os.path.lexists(os.path.join(root, path)))
+    make_relative(manifest, root, lambda path: os.path.lexists(os.path.join(root, on_disk(path))))
     own_names = _own_names(manifest, root)
     folder = FolderTarget(root, manifest, workers, progress)
     found = Comparison(manifest, folder, own_names, strict)
@@ -131,7 +132,7 @@ def _own_names(manifest: Manifest, root: str) -> set[str]:
         return set(manifest.tag_manifests)
     folder, name = os.path.split(manifest.source)
     places = (os.path.join(os.path.realpath(folder), name), os.path.realpath(manifest.source))
-    names = {os.path.relpath(place, root) for place in places}
+    names = {from_disk(os.path.relpath(place, root)) for place in places}
     if manifest.scope is None:
         for own in names & manifest.files.keys():
             del manifest.files[own]

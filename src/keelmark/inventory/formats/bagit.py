@@ -28,6 +28,7 @@ from keelmark.inventory.manifest import (
     quoted,
     shared,
 )
+from keelmark.inventory.names import from_disk, on_disk
 
 DECLARATION = "bagit.txt"
 
@@ -76,7 +77,7 @@ def read_bag(folder: str) -> Bag:
 class _Reader:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
-        self.bag = Bag(tree.root, "bagit", root=os.path.realpath(tree.root))
+        self.bag = Bag(tree.root, "bagit", root=from_disk(os.path.realpath(tree.root)))
         self.version = ""
         self.encoding = "utf-8"
 
@@ -203,7 +204,8 @@ class _Reader:
         # Older versions have no escapes, yet the tools that write them encode line ends as 1.0 does.
         path = clean_path(spelled)
         decoded = _PERCENT_LINE_END.sub(_unpercent, path)
-        return path if decoded == path or os.path.lexists(os.path.join(self.tree.root, path)) else decoded
+        is_literal = decoded == path or os.path.lexists(os.path.join(self.tree.root, on_disk(path)))
+        return path if is_literal else decoded
 
     def _each_line(self, name: str, take: Callable[[str], None]) -> None:
         for number, line in numbered_lines(self._text_of(name), cr_ends_line=True):

@@ -45,6 +45,8 @@ def parse(content: str, source: str) -> Manifest:
                 manifest.add(*columns.entry(line))
         if columns is None:
             raise BadLine("the line that names the columns is missing")
+        if not manifest.files:
+            raise BadLine("the list ends before its first file")
     except BadLine as fault:
         raise fault.at(source, number) from None
     return manifest

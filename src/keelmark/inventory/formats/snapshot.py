@@ -1,10 +1,11 @@
 """keelmark's own reports, as Markdown or JSON, and those of the `snapshot-handoff` script."""
 
 import json
-import os
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
+from unicodedata import normalize
 
 from keelmark.core.errors import KeelmarkError, require_version
 from keelmark.core.gaps import GapReason
@@ -15,9 +16,9 @@ from keelmark.inventory.manifest import (
     Manifest,
     clean_digest,
     clean_path,
-    quoted,
     shared,
 )
+from keelmark.inventory.names import from_disk
 from keelmark.inventory.report import FORMAT_VERSION, content_digest
 from keelmark.inventory.scan import Gap
 from keelmark.inventory.scope import Scope
@@ -71,9 +72,18 @@ def _exact(row: dict[str, Any], key: str) -> str:
     if not isinstance(row.get(key), str):
         raise BadLine(f"`{key}` must be text")
     try:
-        return exact_path(row, key)
+        return from_disk(exact_path(row, key)) if row.get(f"{key}_b64") else str(row[key])
     except (ValueError, TypeError):
         raise BadLine(f"`{key}_b64` is not base64") from None
+
+
+def _has_digest(manifest: Manifest, claimed: str) -> bool:
+    """Also true if the report's own text has since been through Unicode normalisation."""
+    spellings: list[Callable[[str], str]] = [str, *(partial(normalize, form) for form in ("NFC", "NFD"))]
+    lists = (
+        sorted((spell(path), each.digests[0]) for path, each in manifest.files.items()) for spell in spellings
+    )
+    return claimed.lower() in map(content_digest, lists)
 
 
 def _line(content: str, offset: int) -> int:
@@ -136,25 +146,23 @@ class _Report:
             if not isinstance(rules, list) or not all(isinstance(rule, str) for rule in rules):
                 raise ValueError("`exclusions` must be a list of texts")
             if exact := self.report.get("exclusions_b64"):
-                rules = [exact_path({"path": "", "path_b64": rule}) for rule in exact]
+                rules = [from_disk(exact_path({"path": "", "path_b64": rule})) for rule in exact]
             return Scope.from_exclusions(rules)
         except (ValueError, TypeError, KeelmarkError) as error:
             raise self._fault(BadLine(str(error)), self._place("exclusions")) from None
 
     def _contradictions(self, manifest: Manifest) -> list[str]:
         """Signs that the report lost or changed rows after it was written."""
-        files = manifest.files
-        true: dict[str, object] = {
-            "listed_files": len(files),
+        counts = {
+            "listed_files": len(manifest.files),
             "read_failures": len(manifest.gaps),
             "complete": not manifest.gaps,
         }
-        if isinstance(claimed := self.report.get("content_sha256"), str):
-            self.report["content_sha256"] = claimed.lower()
-            true["content_sha256"] = content_digest((path, files[path].digests[0]) for path in sorted(files))
-        wrong = [key for key, value in true.items() if self.report.get(key, value) != value]
-        name = quoted(os.path.basename(self.source))
-        return [f"{name} was edited or damaged: its lists do not agree with its `{key}`" for key in wrong[:1]]
+        wrong = [key for key, value in counts.items() if self.report.get(key, value) != value]
+        if "content_sha256" in self.report and not _has_digest(manifest, str(self.report["content_sha256"])):
+            wrong.append("content_sha256")
+        said = f"{self.source} was edited or damaged: its lists do not agree with its {', '.join(wrong)}"
+        return [said] if wrong else []
 
     def _place(self, key: str, index: int | None = None) -> int:
         """Where a key's value, or one row of it, starts. Only an error pays for the search."""

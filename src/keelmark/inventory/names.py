@@ -1,0 +1,17 @@
+"""Names in a manifest are UTF-8, whatever the locale in which Python decodes those on the disk.
+
+Otherwise the order of a report, its digest and what it matches would depend on who ran the command.
+"""
+
+import os
+import sys
+
+_IS_UTF8 = sys.getfilesystemencoding() == "utf-8"
+
+
+def from_disk(name: str) -> str:
+    return name if _IS_UTF8 else os.fsencode(name).decode("utf-8", "surrogateescape")
+
+
+def on_disk(name: str) -> str:
+    return name if _IS_UTF8 else os.fsdecode(name.encode("utf-8", "surrogateescape"))
