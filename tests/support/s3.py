@@ -89,7 +89,6 @@ def seaweed(folder):
     ]
     log = folder / "weed.log"
     with log.open("wb") as output:
-        # A young master pauses 15 seconds before it grows a second volume, so one must do.
         environment = {"HOME": str(folder), "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
         server = subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output)
     try:
@@ -107,9 +106,10 @@ def seaweed(folder):
 
 
 def _takes_writes(endpoint):
-    """An admin's first write also makes the bucket."""
+    """An admin's first write makes the bucket. The second stalls until the server is some 15 seconds old."""
     try:
-        S3(endpoint, "ready").client().put("probe", b"probe")
+        for key in ("first", "second"):
+            S3(endpoint, "ready").client().put(key, b"probe")
     except (BaseError, OSError):
         return False
     return True
