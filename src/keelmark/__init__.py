@@ -12,6 +12,15 @@ if TYPE_CHECKING:
     from keelmark.bundles import bundle_history as bundle_history
     from keelmark.bundles import inspect_bundle as inspect_bundle
     from keelmark.bundles import undo_bundle as undo_bundle
+    from keelmark.checkpoints.catalog import list_workspaces as list_workspaces
+    from keelmark.checkpoints.catalog import move_workspace as move_workspace
+    from keelmark.checkpoints.catalog import remove_workspace as remove_workspace
+    from keelmark.checkpoints.model import Checkpoint as Checkpoint
+    from keelmark.checkpoints.model import Snapshot as Snapshot
+    from keelmark.checkpoints.rewind import Rewind as Rewind
+    from keelmark.checkpoints.workspace import Diff as Diff
+    from keelmark.checkpoints.workspace import Step as Step
+    from keelmark.checkpoints.workspace import Workspace as Workspace
     from keelmark.core.errors import ConflictError as ConflictError
     from keelmark.core.errors import KeelmarkError as KeelmarkError
     from keelmark.inventory.report import Inventory as Inventory
@@ -19,14 +28,41 @@ if TYPE_CHECKING:
     from keelmark.inventory.verify import Verification as Verification
     from keelmark.inventory.verify import verify_bag as verify_bag
     from keelmark.inventory.verify import verify_manifest as verify_manifest
+    from keelmark.records.browse import list_records as list_records
+    from keelmark.records.browse import read_record as read_record
+    from keelmark.records.browse import score_history as score_history
+    from keelmark.records.capture import capture_cohort as capture_cohort
+    from keelmark.records.capture import capture_record as capture_record
+    from keelmark.records.consumer import consume_feedback as consume_feedback
+    from keelmark.records.root import find_records_root as find_records_root
+    from keelmark.records.scaffold import init_records as init_records
+    from keelmark.records.validation import validate_records as validate_records
 
 _HOMES = {
+    "Workspace": "checkpoints.workspace",
+    "Diff": "checkpoints.workspace",
+    "Step": "checkpoints.workspace",
+    "Checkpoint": "checkpoints.model",
+    "Snapshot": "checkpoints.model",
+    "Rewind": "checkpoints.rewind",
+    "list_workspaces": "checkpoints.catalog",
+    "move_workspace": "checkpoints.catalog",
+    "remove_workspace": "checkpoints.catalog",
     "apply_bundle": "bundles",
     "bundle_history": "bundles",
     "inspect_bundle": "bundles",
     "undo_bundle": "bundles",
     "ConflictError": "core.errors",
     "KeelmarkError": "core.errors",
+    "capture_cohort": "records.capture",
+    "capture_record": "records.capture",
+    "consume_feedback": "records.consumer",
+    "find_records_root": "records.root",
+    "init_records": "records.scaffold",
+    "list_records": "records.browse",
+    "read_record": "records.browse",
+    "score_history": "records.browse",
+    "validate_records": "records.validation",
     "Inventory": "inventory.report",
     "take_inventory": "inventory.take",
     "Verification": "inventory.verify",

@@ -1,0 +1,161 @@
+"""A canvas is the team's research notes on one user. This reads what the user said and expected."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from keelmark.core.gaps import Unreadable
+from keelmark.records import markdown, plain_yaml
+
+LARGEST_CANVAS = 4 << 20
+
+_PROVENANCE = re.compile(r"\s?(?:`?\\?\[prov:[^\]\[]*\]`?|<!-- ?@?prov\b[^<>]*-->)", re.IGNORECASE)
+_TOOL_NOTE = re.compile(r"[^\w\"“„«'‘]*(?:score delta detected|enrichment insight)", re.IGNORECASE)
+_QUOTED_LINE = re.compile(r"\s*(?:[-*+] +)?>[> ]*(.*)")
+_STARTS_A_BLOCK = re.compile(r"[#|<]|\*\*|[-*+] |\d+[.)] |[-*_=]{3}")
+_OPENS = re.compile(r"[*_]*[\"“„«]")
+_CLOSED = re.compile(r"[\"”“»][*_]*(?:$| ?(?:—|–|--?) ?)")
+_DASH_FIRST = re.compile(r"[*_]*(?:—|–|--(?!-)) ?")
+_LABELLED = re.compile(r"[-*+ ]*([A-Za-z][\w ]{0,30})[*_]*:[*_]* +(.*)")
+_PLACEHOLDERS = ("", "-", "–", "—", "...", "…", "null")
+
+
+@dataclass(frozen=True, slots=True)
+class Quote:
+    text: str
+    source: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Feedback:
+    date: str
+    type: str
+    note: str
+
+
+@dataclass(frozen=True, slots=True)
+class ExpectationGap:
+    name: str
+    expected: str
+    actual: str
+    type: str
+
+
+@dataclass(frozen=True, slots=True)
+class Canvas:
+    """`quotes` has the newest last."""
+
+    quotes: tuple[Quote, ...] = ()
+    feedback: tuple[Feedback, ...] = ()
+    gaps: tuple[ExpectationGap, ...] = ()
+    core_conviction: str | None = None
+    problems: tuple[str, ...] = ()
+
+    @property
+    def has_perception(self) -> bool:
+        return bool(self.quotes or self.feedback or self.gaps)
+
+
+def parse_canvas(text: str) -> Canvas:
+    front, body = plain_yaml.split_front_matter(text)
+    lines = markdown.prose_lines(_PROVENANCE.sub("", body))
+    problems = []
+    try:
+        header = plain_yaml.load(front or "")
+    except Unreadable as problem:
+        header = None
+        problems.append(f"its front matter is not YAML ({problem})")
+    conviction = header.get("core_conviction") if isinstance(header, dict) else None
+    if not isinstance(conviction, str):
+        conviction = _labelled(lines).get("core conviction", "")
+    library = markdown.under(lines, "Quotes Library")
+    entries = _rows(markdown.under(lines, "Feedback Entries") or [], "note")
+    return Canvas(
+        tuple(_quotes(lines if library is None else library)),
+        tuple(Feedback(row.get("date", ""), row.get("type", ""), row["note"]) for row in entries),
+        tuple(_gaps(markdown.under(lines, "Expectation Gaps") or [])),
+        None if conviction.strip() in _PLACEHOLDERS else " ".join(conviction.split()),
+        tuple(problems),
+    )
+
+
+def _quotes(lines: Sequence[str]) -> Iterator[Quote]:
+    for block in _blockquotes(lines):
+        if not _TOOL_NOTE.match(block[0]):
+            quotes = (_quote(part) for part in _one_by_one(block) if not _TOOL_NOTE.match(part[0]))
+            yield from (quote for quote in quotes if quote.text not in _PLACEHOLDERS)
+
+
+def _blockquotes(lines: Sequence[str]) -> Iterator[list[str]]:
+    """The lines of each, with any that run on after it without a `>`."""
+    block: list[str] = []
+    for line in (*lines, ""):
+        if quoted := _QUOTED_LINE.match(line):
+            block += filter(None, [" ".join(quoted[1].split())])
+        elif block and line.strip() and not _STARTS_A_BLOCK.match(line.strip()):
+            block.append(" ".join(line.split()))
+        elif block:
+            yield block
+            block = []
+
+
+def _one_by_one(block: list[str]) -> Iterator[list[str]]:
+    """Split a blockquote in which several quotes follow each other with no blank line."""
+    start = 0
+    for number, line in enumerate(block[1:], 1):
+        before = block[number - 1]
+        is_over = _DASH_FIRST.match(before) or (_OPENS.match(block[start]) and _CLOSED.search(before, 1))
+        if _TOOL_NOTE.match(line) or (is_over and _OPENS.match(line)):
+            yield block[start:number]
+            start = number
+    yield block[start:]
+
+
+def _quote(lines: list[str]) -> Quote:
+    """An em dash inside quotation marks is the speaker's own."""
+    text, source = " ".join(lines), ""
+    closings = list(_CLOSED.finditer(text, 1)) if _OPENS.match(text) else []
+    attributed = [each for each in closings if each.end() < len(text)]
+    if len(lines) > 1 and (dash := _DASH_FIRST.match(lines[-1])):
+        text, source = " ".join(lines[:-1]), lines[-1][dash.end() :]
+    elif attributed:
+        text, source = text[: attributed[-1].end()].rstrip("—–- "), text[attributed[-1].end() :]
+    elif not closings and "—" in text[1:]:
+        text, _, source = text.rpartition("—")
+    return Quote(markdown.unescape(markdown.unwrap(text)), markdown.unescape(source.strip("*_ ")) or None)
+
+
+def _rows(lines: Sequence[str], *required: str) -> Iterator[dict[str, str]]:
+    """The filled rows of the tables that have these columns. `Notes` and `What they expected` will do."""
+    for header, *rows in markdown.tables(lines):
+        columns = {}
+        for name in ("date", "type", "note", "expected", "actual", "gap"):
+            places = [at for at, title in enumerate(header) if re.search(rf"\b{name}", markdown.label(title))]
+            if places:
+                columns[name] = min(places, key=lambda at: len(header[at]))
+        if not all(name in columns for name in required):
+            continue
+        for row in rows:
+            # Cells past the last column come from a `|` in its text.
+            cells = [*row[: len(header) - 1], " | ".join(row[len(header) - 1 :]), *[""] * len(header)]
+            if any(cells[columns[name]] not in _PLACEHOLDERS for name in required):
+                yield {name: cells[at] for name, at in columns.items()}
+
+
+def _gaps(lines: Sequence[str]) -> Iterator[ExpectationGap]:
+    for row in _rows(lines, "expected", "actual"):
+        kind = row.get("type") or row.get("gap", "")
+        name = row.get("gap", "")
+        yield ExpectationGap("" if name == kind else name, row["expected"], row["actual"], kind)
+    for section in markdown.sections(lines):
+        if markdown.unwrap(section.title).upper().startswith("GAP-"):
+            fields = _labelled(section.lines)
+            expected, actual, kind = (fields.get(name, "") for name in ("expected", "actual", "type"))
+            yield ExpectationGap(markdown.unescape(markdown.unwrap(section.title)), expected, actual, kind)
+
+
+def _labelled(lines: Sequence[str]) -> dict[str, str]:
+    """Values written as `| Name | value |` or as `**Name**: value`."""
+    pairs = [(match[1], markdown.unescape(match[2])) for line in lines if (match := _LABELLED.match(line))]
+    pairs += [(row[0], " | ".join(row[1:])) for table in markdown.tables(lines) for row in table]
+    return {markdown.label(name): value.strip() for name, value in reversed(pairs)}
