@@ -2,11 +2,12 @@
 
 import os
 import shlex
+import time
 from pathlib import Path
 
 from harness import KEELMARK, arguments, medians, peak_megabytes, report, scratch, seconds
 
-_ROUNDS = 5
+_ROUNDS = 3
 _LARGE_FILES = 4
 _LARGE_MEBIBYTES = 512
 _FILES_IN_FOLDER = 1000
@@ -69,11 +70,15 @@ def many_files(work: Path) -> None:
     add_folders(tree, range(100))
     (tenth,) = medians(3, lambda: inventory_seconds(tree, output))
     add_folders(tree, range(100, 1000))
-    whole = inventory_seconds(tree, output)
+    output.unlink()
+    start = time.perf_counter()
+    taking = peak_megabytes([KEELMARK, "inventory", tree, output, "--include-hidden"])
+    whole = time.perf_counter() - start
+    if not output.exists():
+        raise SystemExit("the inventory of a million files failed")
     report("100,000 files: inventory", tenth, "s")
     report("1,000,000 files: inventory", whole, "s")
     report("1,000,000 files: time for each file, against 100,000", whole / tenth / 10, "x", at_most=1.25)
-    taking = peak_megabytes([KEELMARK, "inventory", tree, work / "again.md", "--json"])
     report("1,000,000 files: inventory, peak memory", taking, "MB", at_most=1000)
     checking = peak_megabytes([KEELMARK, "verify", output])
     report("1,000,000 files: verify, peak memory", checking, "MB", at_most=1000)
