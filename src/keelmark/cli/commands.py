@@ -10,6 +10,26 @@ from keelmark.core.errors import explained
 
 # Under each heading of `--help`: a command's name, and where in this package it is defined.
 SECTIONS: dict[str, dict[str, str]] = {
+    "Checkpoints": {
+        "status": "checkpoints.status:status",
+        "snapshot": "checkpoints.snapshot:snapshot",
+        "list": "checkpoints.listing:list_checkpoints",
+        "diff": "checkpoints.diff:diff",
+        "show": "checkpoints.diff:show",
+        "restore": "checkpoints.restore:restore",
+        "undo": "checkpoints.restore:undo",
+        "export": "checkpoints.restore:export",
+    },
+    "The store": {
+        "pin": "checkpoints.upkeep:pin",
+        "unpin": "checkpoints.upkeep:unpin",
+        "prune": "checkpoints.upkeep:prune",
+        "forget": "checkpoints.upkeep:forget",
+        "check": "checkpoints.upkeep:check",
+        "import": "checkpoints.upkeep:import_history",
+        "workspaces": "checkpoints.workspaces:workspaces",
+        "config": "config:config",
+    },
     "Changes and handoffs": {
         "bundle": "bundle:bundle",
         "inventory": "inventory:inventory",
@@ -58,13 +78,27 @@ class _LazyGroup(click.Group):
 
 @click.group(
     cls=_LazyGroup,
+    invoke_without_command=True,
+    subcommand_metavar="[COMMAND] [ARGS]...",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.option("-C", "folder", metavar="DIR", help="Act as if started in DIR.")
 @click.version_option(__version__, prog_name="keelmark")
 @click.pass_context
 def keelmark(context: click.Context, folder: str | None) -> None:
-    """The safety net and flight recorder for folders in which AI coding agents work."""
+    """The safety net and flight recorder for folders in which AI coding agents work.
+
+    With no command it says where things stand. To protect a project, run `keelmark init` in it.
+    """
+    name = context.invoked_subcommand or "status"
     if folder is not None:
-        with explained(f"start in {folder}"):
-            os.chdir(os.path.expanduser(folder))
+        folder = os.path.expanduser(folder)
+        if not os.path.lexists(folder) and (name in SECTIONS["Checkpoints"] or name in SECTIONS["The store"]):
+            context.obj = folder  # a deleted project still has its checkpoints
+        else:
+            with explained(f"start in {folder}"):
+                os.chdir(folder)
+    if context.invoked_subcommand is None:
+        from keelmark.cli.checkpoints.status import overview
+
+        overview()

@@ -31,6 +31,12 @@ _ISOLATED = {
 }
 
 
+def borrowing(git_dir: str) -> dict[str, str]:
+    """The environment in which git can also read the objects of another repository."""
+    quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(f"{git_dir}/objects"))  # a colon would split it
+    return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{quoted}"'}
+
+
 def start(
     git_dir: str | None,
     arguments: Sequence[str],

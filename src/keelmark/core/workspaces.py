@@ -1,8 +1,11 @@
 """The list of workspaces. Each has a folder in the state folder, keyed by its root's real path."""
 
+import fcntl
 import json
 import os
 import re
+import sys
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 
 from keelmark.core import durable, hashing
@@ -13,16 +16,17 @@ from keelmark.core.reader import read_file
 
 VERSION = 1
 
+_FS_IOC_GETVERSION = 0x80087601
 _RECORD = "workspace.json"
 
 
 @dataclass(frozen=True, slots=True)
 class Registration:
-    """`chosen` is set by `init`. `inode` tells the root from a later folder of the same name."""
+    """`chosen` is set by `init`. `identity` tells the root from a later folder of the same name."""
 
     root: str
     chosen: bool = False
-    inode: int | None = None
+    identity: str | None = None
 
 
 def folder_of(root: str) -> str:
@@ -31,12 +35,26 @@ def folder_of(root: str) -> str:
     return state_folder("workspaces", f"{name}-{hashing.sha256(os.fsencode(root))[:16]}")
 
 
+def identity_of(root: str) -> str | None:
+    """A folder's inode, which is soon reused, with its generation or birth time where the system has one."""
+    try:
+        with durable.opened_folder(root) as fd:
+            info = os.fstat(fd)
+            generation = str(getattr(info, "st_birthtime", ""))
+            if sys.platform == "linux":
+                with suppress(OSError):
+                    generation = fcntl.ioctl(fd, _FS_IOC_GETVERSION, bytes(8))[:4].hex()
+    except OSError:
+        return None
+    return f"{info.st_ino}:{generation}"
+
+
 def _read(folder: str) -> Registration | None:
     path = os.path.join(folder, _RECORD)
     try:
         stored = json.loads(read_file(path))
         require_version(path, stored["version"], VERSION)
-        return Registration(stored["root"], stored["chosen"], stored["inode"])
+        return Registration(stored["root"], stored["chosen"], stored["identity"])
     except (Unreadable, ValueError, KeyError, TypeError):
         return None
 
@@ -54,8 +72,7 @@ def register(root: str, *, chosen: bool = False) -> None:
     """Put a workspace on the list, as the folder that it is now. One that was chosen stays so."""
     folder = folder_of(root)
     known = _read(folder)
-    inode = os.stat(root).st_ino if os.path.isdir(root) else None
-    wanted = Registration(root, chosen or (known is not None and known.chosen), inode)
+    wanted = Registration(root, chosen or (known is not None and known.chosen), identity_of(root))
     if wanted != known:
         durable.make_folders(folder)
         record = json.dumps({"version": VERSION, **asdict(wanted)})

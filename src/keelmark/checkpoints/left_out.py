@@ -1,0 +1,22 @@
+"""Why a path is not in a checkpoint."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    # Left out by rule. There can be many, so they are counted rather than named.
+    IGNORED = "ignored"
+    EXCLUDED = "excluded"
+    GIT = "git"
+    OWN_WORKSPACE = "own_workspace"
+    # Exclusions that are named.
+    TOO_LARGE = "too_large"
+    SPECIAL = "special"
+    FORGOTTEN = "forgotten"
+    # Gaps: the checkpoint is incomplete.
+    PERMISSION_DENIED = "permission_denied"
+    UNREADABLE = "unreadable"
+
+
+BY_RULE = frozenset({Reason.IGNORED, Reason.EXCLUDED, Reason.GIT, Reason.OWN_WORKSPACE})
+GAPS = frozenset({Reason.PERMISSION_DENIED, Reason.UNREADABLE})

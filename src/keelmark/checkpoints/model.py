@@ -1,0 +1,85 @@
+"""The values that taking and reading checkpoints give back. Their fields are the keys of the JSON."""
+
+from dataclasses import dataclass, field
+
+from keelmark.checkpoints.left_out import Reason
+from keelmark.core.commit.changes import Kind, Version
+
+MANUAL, OUTSIDE, SAFETY = "manual", "outside", "safety"
+TOOL_SOURCES = frozenset({"write", "edit", "shell", "tool"})
+
+
+@dataclass(frozen=True)
+class Counts:
+    added: int = 0
+    modified: int = 0
+    deleted: int = 0
+
+
+@dataclass(frozen=True)
+class Label:
+    """Who made a step, and why. `uncertain` marks one that may mix an agent's changes with others'."""
+
+    source: str = MANUAL
+    sid: str | None = None
+    message: str | None = None
+    agent: str | None = None
+    turn: str | None = None
+    prompt: str | None = None
+    tool: str | None = None
+    uncertain: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checkpoint(Label):
+    """A state of the workspace, and the step that led to it."""
+
+    id: str
+    time: str
+    changes: Counts
+    files: int
+    complete: bool
+    pins: tuple[str, ...] = ()
+    # Places in the history, which outlast the ids that `forget` changes: its own, the one before,
+    # the one before its turn began, and that of the latest earlier step that the user made.
+    _order: int = field(default=0, repr=False)
+    _before: int | None = field(default=None, repr=False)
+    _turn_start: int | None = field(default=None, repr=False)
+    _last_outside: int | None = field(default=None, repr=False)
+    _tree: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    path: str
+    reason: Reason
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """`id` is the newest checkpoint, whether or not this call `created` it. If not, `reason` says why.
+
+    `skipped` names what was left out for its own sake, and `ignored` counts what was left out by rule.
+    """
+
+    created: bool
+    id: str | None
+    reason: str | None
+    files: int
+    complete: bool
+    changes: Counts = Counts()
+    skipped: tuple[LeftOut, ...] = ()
+    ignored: int = 0
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class PathChange:
+    """`status` is `added`, `modified`, `deleted` or `unknown`; for the last, `reason` says why."""
+
+    path: str
+    status: str
+    kind: Kind | None
+    reason: Reason | None = None
+    _old: Version | None = field(default=None, repr=False)
+    _new: Version | None = field(default=None, repr=False)

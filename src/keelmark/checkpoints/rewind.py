@@ -1,0 +1,246 @@
+"""Preview or carry out a restore or an undo.
+
+Carrying one out goes: lock, plan, save a safety checkpoint and verify it, change the files all or
+none, take another checkpoint. A note of intent lies in the store from before the safety checkpoint
+to the end, because that checkpoint moves `HEAD`: the same command, run again after a failure or a
+crash, must still mean the same checkpoint.
+"""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from keelmark.checkpoints import commits, compare, intent
+from keelmark.checkpoints.compare import is_folder
+from keelmark.checkpoints.glance import Glance
+from keelmark.checkpoints.history import History
+from keelmark.checkpoints.left_out import GAPS
+from keelmark.checkpoints.model import SAFETY, Checkpoint, Label, PathChange
+from keelmark.checkpoints.plan import Disk, Plan
+from keelmark.checkpoints.policy import lock_wait
+from keelmark.checkpoints.recorder import OWED_NOTE, Recorder
+from keelmark.checkpoints.state import Coverage
+from keelmark.checkpoints.store.batch import Batch
+from keelmark.checkpoints.store.encoding import Type
+from keelmark.checkpoints.store.objects import ObjectStore, StoreDamaged, damaged
+from keelmark.checkpoints.store.store import VERSION, Store
+from keelmark.core import durable, hashing, paths, workspaces
+from keelmark.core.commit import Change, Kind, Receipt, commit
+from keelmark.core.commit.steps import blamed_on
+from keelmark.core.errors import ConflictError, KeelmarkError, explained
+from keelmark.core.progress import Progress
+from keelmark.core.reader import SourceFile, read_link
+from keelmark.core.settings import Settings
+from keelmark.core.spelling import counted
+from keelmark.core.walk import Tree
+
+
+@dataclass(frozen=True)
+class Rewind:
+    """What a restore or undo did or, unless `applied`, would do.
+
+    `plan` is a digest of the changes: pass it back to carry out exactly these or nothing. `safety` is
+    the checkpoint taken before, and `checkpoint` the one after. `complete` is false if a chosen path
+    could not be read, now or in the checkpoint.
+    """
+
+    applied: bool
+    ref: str
+    plan: str
+    write: tuple[str, ...]
+    delete: tuple[str, ...]
+    kept: tuple[str, ...]
+    kept_reasons: Mapping[str, str]
+    needs_force: tuple[str, ...]
+    conflicts: tuple[str, ...]
+    complete: bool
+    safety: str | None = None
+    checkpoint: str | None = None
+    warnings: tuple[str, ...] = ()
+    _changes: tuple[PathChange, ...] = field(default=(), repr=False)
+    _merged: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True)
+class Request:
+    """`words` is the command as it was asked for, starting with its verb."""
+
+    words: list[str]
+    find: Callable[[History], Checkpoint]
+    plan: Callable[[Disk, History, Checkpoint], Plan]
+
+    @property
+    def verb(self) -> str:
+        return self.words[0]
+
+
+def preview(root: str, settings: Settings, request: Request, progress: Progress) -> Rewind:
+    with Store(root).open_for_reading(lock_wait(settings)) as store:
+        past = History(store)
+        target = intent.target_of(store, past, request.words) or request.find(past)
+        plan = request.plan(Disk(Glance(store, settings, progress)), past, target)
+        _require_new_objects(store.objects, plan)
+        return _result(plan, target, _root_warnings(root))
+
+
+def carry_out(
+    root: str, settings: Settings, request: Request, progress: Progress, *, force: bool, expected: str | None
+) -> Rewind:
+    warnings = _root_warnings(root)
+    if not os.path.isdir(root):
+        _make_root_again(root, settings, request, progress)
+    with closing(Recorder(root)) as recorder, recorder.holding(settings, progress, to_change=True):
+        store, past = recorder.store, History(recorder.store)
+        target = intent.target_of(store, past, request.words) or request.find(past)
+        plan = request.plan(Disk(recorder), past, target)
+        result = _result(plan, target, [*warnings, *recorder.warnings])
+        _require_consent(result, force, expected)
+        _require_new_objects(store.objects, plan)
+        if plan.changes:
+            intent.declare(store, past, request.words, target)
+            label = Label(SAFETY, message=f"before {request.verb} {target.id[:8]}")
+            safety = recorder.record(plan.disk.state, label, even_if_unchanged=True)
+            result = replace(result, safety=safety.id)
+            _change_files(recorder, plan, request.verb, target, progress)
+            result = _finish(recorder, plan, result)
+        with suppress(OSError):  # the files are in place, which is what the caller must hear
+            workspaces.register(root)
+            intent.withdraw(store)
+        return replace(result, applied=True)
+
+
+def _make_root_again(root: str, settings: Settings, request: Request, progress: Progress) -> None:
+    ref = preview(root, settings, request, progress).ref
+    with Store(root) as store, explained(f"make {root}"):
+        mode = Coverage(
+            store.objects, commits.state_of(store.objects, commits.read(store.objects, ref))
+        ).root_mode
+        durable.make_folders(root, 0o777)
+        os.chmod(root, mode | 0o700)
+
+
+def _root_warnings(root: str) -> list[str]:
+    known, identity = workspaces.registration(root), workspaces.identity_of(root)
+    if identity is None:
+        return [f"{root} no longer exists, and a restore makes it again"]
+    if known and known.identity not in (None, identity):
+        return [f"{root} is no longer the same folder as the one in which these checkpoints began"]
+    return []
+
+
+def _result(plan: Plan, target: Checkpoint, warnings: Iterable[str]) -> Rewind:
+    named = compare.worth_naming(plan.changes)
+    statuses = ("added" if not old else "modified" if new else "deleted" for _, old, new in named)
+    return Rewind(
+        applied=False,
+        ref=target.id,
+        plan=hashing.sha256(json.dumps([plan.changes, plan.conflicts]).encode()),
+        write=tuple(each.path for each in named if each.new),
+        delete=tuple(each.path for each in named if not each.new),
+        kept=tuple(sorted(plan.kept)),
+        kept_reasons=dict(sorted(plan.kept.items())),
+        needs_force=tuple(plan.needs_force),
+        conflicts=tuple(plan.conflicts),
+        complete=GAPS.isdisjoint(plan.kept.values()),
+        warnings=tuple(warnings),
+        _changes=tuple(
+            PathChange(path, status, version.kind if (version := new or old) else None, None, old, new)
+            for (path, old, new), status in zip(named, statuses, strict=True)
+        ),
+        _merged=plan.merged,
+    )
+
+
+def _some(names: tuple[str, ...]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+
+
+def _require_consent(result: Rewind, force: bool, expected: str | None) -> None:
+    details = {name: value for name, value in vars(result).items() if not name.startswith("_")}
+    if expected is not None and expected != result.plan:
+        message = "the files have changed since that preview, so nothing was changed"
+        raise ConflictError("PLAN_CHANGED", message, "Preview it again.", details)
+    if result.conflicts:
+        raise ConflictError(
+            "UNDO_CONFLICT",
+            f"later changes overlap that step in {_some(result.conflicts)}, so nothing was changed",
+            "Undo the later steps first, name the other paths after --, or use `keelmark restore`.",
+            details,
+        )
+    if result.needs_force and not force:
+        raise KeelmarkError(
+            "NEEDS_FORCE",
+            f"this would replace {counted(len(result.needs_force), 'file')} with changes that are unsaved "
+            f"or your own: {_some(result.needs_force)}",
+            "Add --force. They are saved first, and `keelmark undo` brings them back.",
+            details,
+        )
+
+
+def _require_new_objects(objects: ObjectStore, plan: Plan) -> None:
+    for path, _, new in plan.changes:
+        is_needed = new and not is_folder(new) and new.digest not in plan.merged
+        if new and is_needed and not objects.has(bytes.fromhex(new.digest)):
+            raise damaged(f"the saved copy of {path}")
+
+
+def _change_files(recorder: Recorder, plan: Plan, verb: str, target: Checkpoint, progress: Progress) -> None:
+    store = recorder.store
+
+    def content(digest: str) -> Iterable[bytes]:
+        return [plan.merged[digest]] if digest in plan.merged else store.objects.stream(digest)
+
+    overwritten = [each.path for each in plan.changes if each.old and each.new and not is_folder(each.new)]
+    owed = {
+        "version": VERSION,
+        "source": verb,
+        "message": f"{verb} {target.id[:8]}",
+        "always": sorted({*plan.disk.uncovered, *overwritten}),
+    }
+    with Tree(store.root) as tree:
+        _require_saved(store, tree, plan, progress)
+        commit(
+            tree,
+            [
+                Change(path, old, new, partial(content, new.digest if new else ""))
+                for path, old, new in plan.changes
+            ],
+            label=verb,
+            algorithm=hashing.GIT_BLOB,
+            receipt=Receipt(store.own_file(f"{OWED_NOTE}.json"), json.dumps(owed)),
+            progress=progress,
+        )
+
+
+def _require_saved(store: Store, tree: Tree, plan: Plan, progress: Progress) -> None:
+    """Read back the store's copy of each file that is about to go, and store it again if that fails."""
+    doomed = [(path, old) for path, old, _ in plan.changes if old and not is_folder(old)]
+    for done, (path, old) in enumerate(doomed):
+        progress("Verifying the safety checkpoint", done, len(doomed))
+        if store.objects.is_intact(old.digest):
+            continue
+        folder, name = paths.split(path)
+        with blamed_on(path), Batch(store.objects, trusting=False) as batch:
+            if old.kind is Kind.LINK:
+                batch.add(Type.BLOB, read_link(name, tree.folder(folder)))
+            else:
+                with SourceFile(name, tree.folder(folder)) as source:
+                    batch.add_file(source)
+            batch.seal()
+        store.flush()
+        if not store.objects.is_intact(old.digest):
+            raise damaged(f"the safety copy of {path}")
+
+
+def _finish(recorder: Recorder, plan: Plan, result: Rewind) -> Rewind:
+    """Take the checkpoint after. If that fails it stays owed, and the restore has still succeeded."""
+    try:
+        after = recorder.pay_what_is_owed({paths.split(each.path)[0]: False for each in plan.changes})
+    except (OSError, StoreDamaged) as error:
+        recorder.start_over()
+        warning = f"the files are in place, but the checkpoint after could not be taken yet: {error}"
+        return replace(result, warnings=(*result.warnings, warning))
+    return replace(result, checkpoint=after.id if after else None)

@@ -1,0 +1,260 @@
+"""Look at one folder, and read the files in it that have changed. This is what the workers run."""
+
+import os
+import stat
+import struct
+import time
+from collections.abc import Callable, Iterator
+from itertools import starmap
+from operator import attrgetter
+from typing import NamedTuple
+
+from keelmark.checkpoints.left_out import Reason
+from keelmark.checkpoints.scan.repositories import UNREADABLE_INDEX, Facts, Repositories
+from keelmark.checkpoints.scan.sieve import LocalRules, Scope, Sieve, Way
+from keelmark.checkpoints.store.batch import Batch
+from keelmark.checkpoints.store.encoding import Objects, Type
+from keelmark.core import parallel, paths
+from keelmark.core.gaps import ChangedWhileRead, GapReason, Unreadable
+from keelmark.core.reader import SourceFile, read_link
+from keelmark.core.repository import read_rules, work_tree_at
+from keelmark.core.walk import Listing, Tree
+
+NO_OBJECT = bytes(20)
+
+_STAT = struct.Struct("<IQQdq")
+# The mtime is a float because a file can claim one that 64 bits of nanoseconds do not hold.
+_stat_fields = attrgetter("st_mode", "st_ino", "st_size", "st_mtime", "st_ctime_ns")
+_TRIES = 3
+
+# A file can change again within one tick of its file system's clock and keep its times, so one that
+# changed this recently is read again next time.
+_FINE_TICK_NS = 100_000_000
+_COARSE_TICK_NS = 3_000_000_000
+
+
+class Folder(NamedTuple):
+    """What a scan learnt of one folder, packed so that an unchanged one is told by two comparisons.
+
+    `names`, `stats` and `oids` run in step. `key` is the sieve's, and `index_key` the repository's if
+    the index was consulted. `tree` is empty until it is built, and for a folder that could not be listed.
+    """
+
+    names: str = ""
+    stats: bytes = b""
+    oids: bytes = b""
+    key: bytes = b""
+    index_key: bytes = b""
+    rules: LocalRules | None = None
+    children: tuple[tuple[str, int], ...] = ()
+    left_out: tuple[tuple[str, str], ...] = ()
+    files: int = 0
+    listed: bool = True
+    tree: bytes = b""
+
+    def entries(self) -> Iterator[tuple[str, bytes, bytes]]:
+        """Each name with its packed stat and its id."""
+        size = _STAT.size
+        for at, name in enumerate(self.names.split("\0") if self.names else ()):
+            yield name, self.stats[at * size : (at + 1) * size], self.oids[at * 20 : at * 20 + 20]
+
+    def modes(self) -> list[int]:
+        return [fields[0] for fields in _STAT.iter_unpack(self.stats)]
+
+
+class Task(NamedTuple):
+    """`scope` is the one inherited from above. Without `deep`, only new or re-ruled children follow."""
+
+    path: str
+    scope: Scope
+    deep: bool
+
+
+class Visit(NamedTuple):
+    """`folder` is None if it is as it was. `watch` is what the `before_listing` callback returned."""
+
+    path: str
+    folder: Folder | None
+    watch: int | None = None
+
+
+class Leftovers(NamedTuple):
+    """What a worker still holds at its end."""
+
+    objects: Objects
+    repositories: dict[str, Facts]
+
+
+class FolderJob(parallel.Job[Task, Visit | Leftovers]):
+    def __init__(
+        self,
+        tree: Tree,
+        batch: Batch,
+        sieve: Sieve,
+        repositories: Repositories,
+        known: dict[str, Folder],
+        before_listing: Callable[[int], int | None] | None,
+    ) -> None:
+        self._tree = tree
+        self._batch = batch
+        self._sieve = sieve
+        self._repositories = repositories
+        self._known = known
+        self._before_listing = before_listing
+        self._inherited: dict[str, Facts] = {}
+
+    def start_worker(self) -> None:
+        self._batch.start_afresh()
+        self._inherited = dict(self._repositories.known)
+
+    def finish_worker(self) -> Leftovers:
+        known = self._repositories.known
+        learnt = {
+            folder: facts for folder, facts in known.items() if facts is not self._inherited.get(folder)
+        }
+        return Leftovers(self._batch.take(), learnt)
+
+    def do(self, task: Task, more: list[Task]) -> Visit:
+        path, scope, deep = task
+        watch = self._watch(path) if self._before_listing else None
+        listed_at = time.time_ns()
+        listing = self._tree.list(path)
+        if listing.problem is not None:
+            reason = _reason_for(listing.problem)
+            return Visit(path, Folder(left_out=(("", reason.value),) if reason else (), listed=False), watch)
+        entries = listing.entries
+        if path and ".git" in entries and self._is_linked_worktree(path):
+            return Visit(path, Folder(left_out=(("", Reason.OWN_WORKSPACE.value),), listed=False), watch)
+        rules = self._rules_of(listing) if not path or ".git" in entries or ".gitignore" in entries else None
+        scope = scope.adding(path, rules)
+        seen = Folder(
+            "\0".join(entries),
+            b"".join(starmap(_STAT.pack, map(_stat_fields, entries.values()))),
+            key=self._sieve.key(path, scope),
+            rules=rules,
+        )
+        old = self._known.get(path)
+        same_rules = old is not None and old.key == seen.key
+        if old and same_rules and self._still_holds(old, seen, scope) and not listing.failed:
+            folder = old
+        else:
+            folder = self._capture(listing, scope, seen, old, listed_at)
+        for child in folder.children:
+            if deep or not (old and old.key[:12] == seen.key[:12] and child in old.children):
+                more.append(Task(paths.join(path, child[0]), scope.entering(child[1]), True))
+        return Visit(path, None if folder is old else folder, watch)
+
+    def _watch(self, path: str) -> int | None:
+        assert self._before_listing
+        try:
+            return self._before_listing(self._tree.folder(path))
+        except OSError:
+            return None  # the listing will fail in the same way, and say why
+
+    def _is_linked_worktree(self, path: str) -> bool:
+        work_tree = work_tree_at(os.path.join(self._tree.root, path))
+        return work_tree is not None and work_tree.is_linked
+
+    def _rules_of(self, listing: Listing) -> LocalRules:
+        is_top = not listing.path or ".git" in listing.entries
+        facts = self._repositories.look(listing.path) if is_top else None
+        afresh, fold_case, texts = facts.rules if facts else (False, False, ())
+        if (info := listing.entries.get(".gitignore")) and stat.S_ISREG(info.st_mode):
+            texts += ((b"", read_rules(".gitignore", listing.fd, follow=False)),)
+        return afresh, fold_case, texts
+
+    def _still_holds(self, old: Folder, seen: Folder, scope: Scope) -> bool:
+        if old.stats != seen.stats or old.names != seen.names:
+            return False
+        return not old.index_key or old.index_key == self._repositories.index_key(scope.repository)
+
+    def _capture(self, listing: Listing, scope: Scope, seen: Folder, old: Folder | None, now: int) -> Folder:
+        path, index_key = listing.path, b""
+
+        def is_tracked(name: str, is_folder: bool) -> bool:
+            nonlocal index_key
+            index_key = index_key or self._repositories.index_key(scope.repository)
+            return self._repositories.is_tracked(scope.repository, paths.join(path, name), is_folder)
+
+        judge = self._sieve.judge(path, scope, is_tracked)
+        before = (
+            {name: (packed, oid) for name, packed, oid in old.entries() if oid != NO_OBJECT} if old else {}
+        )
+        judged_alike = old is not None and old.key == seen.key and not old.index_key
+        stats, oids, children = [], [], []
+        left_out = [(name, _reason_for(problem)) for name, problem in listing.failed.items()]
+        for name, info in listing.entries.items():
+            fields = _stat_fields(info)
+            packed, oid, reason = _STAT.pack(*fields), NO_OBJECT, None
+            packed_before, oid_before = before.get(name, (b"", NO_OBJECT))
+            if packed == packed_before and judged_alike:
+                oid = oid_before
+            elif isinstance(verdict := judge(name, stat.S_ISDIR(info.st_mode)), Reason):
+                reason = verdict
+            elif stat.S_ISDIR(info.st_mode):
+                children.append((name, int(verdict)))
+            elif (reason := self._unfit(path, name, info)) is None:
+                if packed == packed_before:
+                    oid = oid_before
+                else:
+                    oid, reason = self._read(listing, name, info)
+                    tick = _FINE_TICK_NS if info.st_ctime_ns % 1_000_000 else _COARSE_TICK_NS
+                    if oid == NO_OBJECT or info.st_ctime_ns > now - tick:
+                        packed = _STAT.pack(*fields[:-1], 0)
+            stats.append(packed)
+            oids.append(oid)
+            left_out.append((name, reason))
+        if index_key == UNREADABLE_INDEX:  # whether git tracks these could not be told
+            left_out = [(name, Reason.UNREADABLE if why is Reason.IGNORED else why) for name, why in left_out]
+        return seen._replace(
+            stats=b"".join(stats),
+            oids=b"".join(oids),
+            key=seen.key if not listing.failed else b"",
+            index_key=index_key,
+            children=tuple(children),
+            left_out=tuple(sorted((name, reason.value) for name, reason in left_out if reason)),
+            files=len(oids) - oids.count(NO_OBJECT),
+        )
+
+    def _unfit(self, folder: str, name: str, info: os.stat_result) -> Reason | None:
+        if not stat.S_ISREG(info.st_mode):
+            return None if stat.S_ISLNK(info.st_mode) else Reason.SPECIAL
+        if info.st_size > self._sieve.policy.max_file_size and not self._sieve.is_forced(folder, name):
+            return Reason.TOO_LARGE
+        return None
+
+    def _read(self, listing: Listing, name: str, info: os.stat_result) -> tuple[bytes, Reason | None]:
+        for _ in range(_TRIES):
+            try:
+                if stat.S_ISLNK(info.st_mode):
+                    return self._batch.add(Type.BLOB, read_link(name, listing.fd)), None
+                with SourceFile(name, listing.fd) as source:
+                    if source.stat.st_size > info.st_size and (
+                        reason := self._unfit(listing.path, name, source.stat)
+                    ):
+                        return NO_OBJECT, reason
+                    return self._batch.add_file(source), None
+            except ChangedWhileRead:
+                continue
+            except Unreadable as problem:
+                return NO_OBJECT, _reason_for(problem)
+        return NO_OBJECT, Reason.UNREADABLE
+
+
+def _reason_for(problem: Unreadable) -> Reason | None:
+    """None for a path that has vanished: that is a look which found nothing, not a failure to look."""
+    if problem.reason is GapReason.NOT_FOUND:
+        return None
+    return Reason.PERMISSION_DENIED if problem.reason is GapReason.PERMISSION_DENIED else Reason.UNREADABLE
+
+
+def scope_above(path: str, sieve: Sieve, known: dict[str, Folder]) -> Scope | None:
+    """The scope that `path` inherits, or None if the scan does not enter it."""
+    scope, folder = sieve.top, ""
+    for name in path.split("/") if path else ():
+        record = known.get(folder)
+        way = dict(record.children).get(name) if record else None
+        if record is None or way is None:
+            return None
+        scope, folder = scope.adding(folder, record.rules).entering(Way(way)), paths.join(folder, name)
+    return scope

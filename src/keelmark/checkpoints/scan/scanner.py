@@ -1,0 +1,190 @@
+"""Keep a picture of the workspace up to date, by a full scan or by revisiting the folders that changed."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Protocol
+
+from keelmark.checkpoints.left_out import Reason
+from keelmark.checkpoints.scan.folders import NO_OBJECT, Folder, FolderJob, Leftovers, Task, scope_above
+from keelmark.checkpoints.scan.repositories import Facts, Repositories
+from keelmark.checkpoints.scan.sieve import Policy, Sieve
+from keelmark.checkpoints.state import State, write_coverage
+from keelmark.checkpoints.store import trees
+from keelmark.checkpoints.store.batch import Batch
+from keelmark.core import parallel, paths
+from keelmark.core.errors import KeelmarkError
+from keelmark.core.progress import Progress, silent
+from keelmark.core.walk import Tree
+
+MOST_FILES = 1_000_000
+
+Changed = dict[str, bool]
+"""Folders to revisit, each with whether everything under it must be revisited too."""
+
+
+class Watcher(Protocol):
+    """Tells a scanner what has changed, so that it need not look everywhere."""
+
+    def watch(self, fd: int) -> int | None:
+        """Start watching a folder that is about to be listed. This may run in a forked worker."""
+
+    def watched(self, path: str, watch: int | None) -> None:
+        """Receive, in the scanner's own process, what `watch` returned."""
+
+    def forget(self, path: str) -> None: ...
+
+    def changes(self) -> Changed | None:
+        """What changed since the last call, or None if that is not known."""
+
+
+class Scanner:
+    """After a scan that raised, the picture may name objects that were never stored: discard the scanner."""
+
+    def __init__(
+        self,
+        root: str,
+        folders: dict[str, Folder] | None = None,
+        repositories: dict[str, Facts] | None = None,
+        watcher: Watcher | None = None,
+    ) -> None:
+        self.root = root
+        self.folders = folders or {}
+        self.repositories = Repositories(root, repositories or {})
+        self.files = sum(folder.files for folder in self.folders.values())
+        self.left_out: dict[str, Reason] = {}
+        self.is_modified = False
+        self._watcher = watcher
+        self._sieve: Sieve | None = None
+        self._coverage: tuple[str, str, str] | None = None
+        self._root_mode = 0
+
+    def scan(
+        self, batch: Batch, policy: Policy, changed: Changed | None = None, progress: Progress = silent
+    ) -> State:
+        """Look at the `changed` folders, or at all, and return the workspace's state."""
+        previous = self._sieve
+        sieve = self._sieve = previous if previous and previous.policy == policy else Sieve(policy)
+        self.repositories.drop_stale_listings()
+        if changed is None or previous is None:
+            changed = {"": True}
+        else:
+            changed = dict.fromkeys(self._judged_anew(previous, sieve), False) | changed
+        with Tree(self.root) as tree:
+            root_mode = os.fstat(tree.fd).st_mode & 0o777
+            watch = self._watcher.watch if self._watcher else None
+            job = FolderJob(tree, batch, sieve, self.repositories, self.folders, watch)
+            altered = self._visit(job, batch, sieve, changed, progress)
+        if not self.folders[""].listed:
+            raise KeelmarkError("ROOT_UNREADABLE", f"could not list {self.root}")
+        self._build_trees(batch, altered)
+        if sieve is not previous or root_mode != self._root_mode:
+            self._root_mode = root_mode
+            self._coverage = None
+        # Sidecars that no checkpoint came to hold may have been collected since.
+        if self._coverage is None or not all(batch.has(bytes.fromhex(oid)) for oid in self._coverage):
+            self._coverage = self._write_coverage(batch, policy)
+        batch.seal()
+        return State(self.folders[""].tree.hex(), *self._coverage)
+
+    def _judged_anew(self, previous: Sieve, sieve: Sieve) -> Iterable[str]:
+        """Folders whose names may now be judged otherwise, though nothing in them has changed."""
+        if sieve is not previous:
+            yield ""
+            named = previous.named.keys() | sieve.named.keys()
+            yield from (path for path in named if previous.named.get(path) != sieve.named.get(path))
+        for path, facts in list(self.repositories.known.items()):
+            if facts.rules_are_stale():
+                yield path
+            if facts.index_is_stale() and self.repositories.index_key(path) != facts.index_key:
+                yield from (each for each, folder in self.folders.items() if folder.index_key)
+
+    def _visit(
+        self, job: FolderJob, batch: Batch, sieve: Sieve, changed: Changed, progress: Progress
+    ) -> set[str]:
+        """Top down, so that each folder is judged by rules that are up to date. Returns those that differ."""
+        visited, altered = set[str](), set[str]()
+        seen = 0
+        for _, level in groupby(sorted(changed, key=_depth), _depth):
+            scopes = ((path, scope_above(path, sieve, self.folders)) for path in level if path not in visited)
+            tasks = [Task(path, scope, changed[path]) for path, scope in scopes if scope is not None]
+            for result in parallel.run(job, tasks):
+                if isinstance(result, Leftovers):
+                    batch.absorb(result.objects)
+                    self.repositories.known.update(result.repositories)
+                    continue
+                visited.add(result.path)
+                if self._watcher:
+                    self._watcher.watched(result.path, result.watch)
+                if result.folder is not None:
+                    self._replace(result.path, result.folder)
+                    altered.add(result.path)
+                seen += self.folders[result.path].files
+                progress("Reading files", seen, None)
+                if max(seen, self.files if len(visited) == len(self.folders) else 0) > MOST_FILES:
+                    raise self._too_many_files()
+        return altered
+
+    def _replace(self, path: str, new: Folder) -> None:
+        old = self.folders.get(path, Folder())
+        self.folders[path] = new
+        self.files += new.files - old.files
+        self.is_modified = True
+        if (old.left_out, old.rules) != (new.left_out, new.rules):
+            self._coverage = None
+        if not (new.rules and new.rules[0]):
+            self.repositories.known.pop(path, None)
+        gone = [paths.join(path, name) for name in dict(old.children).keys() - dict(new.children).keys()]
+        while gone:
+            child = gone.pop()
+            dropped = self.folders.pop(child, Folder())
+            gone += [paths.join(child, name) for name, _ in dropped.children]
+            self.files -= dropped.files
+            self.repositories.known.pop(child, None)
+            if dropped.left_out or dropped.rules:
+                self._coverage = None
+            if self._watcher:
+                self._watcher.forget(child)
+
+    def _build_trees(self, batch: Batch, altered: set[str]) -> None:
+        stale = set(altered)
+        for path in altered:
+            for parent in paths.parents(path):
+                if parent in stale:
+                    break
+                stale.add(parent)
+        for path in sorted(stale, key=_depth, reverse=True):
+            folder = self.folders.get(path)
+            if folder is None or not folder.listed:
+                continue
+            inner = {name: self.folders[paths.join(path, name)].tree for name, _ in folder.children}
+            rows = []
+            for (name, _, oid), mode in zip(folder.entries(), folder.modes(), strict=True):
+                if stored := inner.get(name) if oid == NO_OBJECT else oid:
+                    rows.append((os.fsencode(name), mode, stored))
+            self.folders[path] = folder._replace(tree=trees.write_folder(batch, rows))
+
+    def _write_coverage(self, batch: Batch, policy: Policy) -> tuple[str, str, str]:
+        self.left_out = {
+            paths.join(path, name) if name else path: Reason(reason)
+            for path, folder in self.folders.items()
+            for name, reason in folder.left_out
+        }
+        rules = {path: folder.rules for path, folder in self.folders.items() if folder.rules}
+        return write_coverage(batch, self.left_out, policy, rules, self._root_mode)
+
+    def _too_many_files(self) -> KeelmarkError:
+        sizes = Counter[str]()
+        for path, folder in self.folders.items():
+            sizes[path.partition("/")[0] or "."] += folder.files
+        biggest = ", ".join(f"{name} ({count:,})" for name, count in sizes.most_common(3))
+        return KeelmarkError(
+            "TOO_MANY_FILES",
+            f"{self.root} has more than {MOST_FILES:,} files; the biggest folders so far are {biggest}",
+            'Leave some out in .gitignore, or with exclude = ["NAME/"] in .keelmark.toml.',
+        )
+
+
+def _depth(path: str) -> int:
+    return path.count("/") + bool(path)

@@ -1,0 +1,101 @@
+"""The new objects of one operation: a few stay in memory, and bulk work spills into a pack."""
+
+from typing import Self
+
+from keelmark.checkpoints.store.encoding import Objects, Type, object_id
+from keelmark.checkpoints.store.objects import ObjectStore
+from keelmark.checkpoints.store.packs import PackWriter
+from keelmark.core import hashing
+from keelmark.core.reader import SourceFile
+
+_MOST_LOOSE_OBJECTS = 48
+_MOST_LOOSE_BYTES = 4 << 20
+_STREAMED_FROM = 8 << 20
+
+
+class Batch:
+    """With `trusting` off, an object is stored again even if the store claims to have it.
+
+    With `packed`, even a few objects go into a pack.
+    """
+
+    def __init__(self, objects: ObjectStore, *, trusting: bool = True, packed: bool = False) -> None:
+        self._most_held = 0 if packed else _MOST_LOOSE_OBJECTS
+        self._objects = objects
+        self._trusting = trusting
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """Let go of everything without touching it, as a forked worker must."""
+        self._held: Objects = {}
+        self._held_bytes = 0
+        self._pack: PackWriter | None = None
+
+    def add(self, kind: Type, data: bytes) -> bytes:
+        oid = object_id(kind, data)
+        if self.has(oid):
+            return oid
+        if self._pack is None and not self._is_full(len(data)):
+            self._held[oid] = (kind, data)
+            self._held_bytes += len(data)
+        else:
+            self._spill().add(oid, kind, data)
+        return oid
+
+    def add_file(self, source: SourceFile) -> bytes:
+        size = source.stat.st_size
+        if size < _STREAMED_FROM:
+            return self.add(Type.BLOB, source.read())
+        # Hashing first reads a new file twice, but spares compressing one that was only touched.
+        oid = bytes.fromhex(hashing.digest(hashing.GIT_BLOB, source.chunks(), size))
+        return oid if self.has(oid) else self._spill().add_stream(size, source.chunks())
+
+    def absorb(self, objects: Objects) -> None:
+        for kind, data in objects.values():
+            self.add(kind, data)
+
+    def take(self) -> Objects:
+        """Publish the pack, if there is one, and hand over the objects that are still only in memory."""
+        if self._pack is not None:
+            self._pack.publish()
+            self._objects.refresh()
+        held = self._held
+        self.start_afresh()
+        return held
+
+    def seal(self) -> None:
+        """Make everything added so far readable from the store."""
+        self._objects.unwritten.update(self.take())
+
+    def has(self, oid: bytes) -> bool:
+        if oid in (self._held if self._pack is None else self._pack.entries):
+            return True
+        return self._trusting and self._objects.has(oid)
+
+    def _is_full(self, more: int) -> bool:
+        return len(self._held) >= self._most_held or self._held_bytes + more > _MOST_LOOSE_BYTES
+
+    def _spill(self) -> PackWriter:
+        if self._pack is None:
+            self._pack = PackWriter(self._objects.pack_folder)
+            for oid, (kind, data) in self._held.items():
+                self._pack.add(oid, kind, data)
+            self._held = {}
+        return self._pack
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._pack is not None:
+            self._pack.discard()
+
+
+class DryBatch(Batch):
+    """Writes nothing: files are only hashed, and everything else stays in memory."""
+
+    def add_file(self, source: SourceFile) -> bytes:
+        return bytes.fromhex(hashing.digest(hashing.GIT_BLOB, source.chunks(), source.stat.st_size))
+
+    def _is_full(self, more: int) -> bool:
+        return False

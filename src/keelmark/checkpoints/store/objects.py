@@ -1,0 +1,181 @@
+"""The objects of a store: find them, read them, and write the few of a small change as loose files."""
+
+import hashlib
+import os
+import subprocess
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from keelmark.checkpoints.store.encoding import LEVEL, Objects, header, zlib
+from keelmark.checkpoints.store.packs import PackIndex
+from keelmark.core import durable, git
+from keelmark.core.errors import KeelmarkError
+from keelmark.core.reader import CHUNK
+
+_REMEMBERED_BYTES = 4 << 20
+
+
+class StoreDamaged(KeelmarkError):
+    """An object that a checkpoint needs is missing, or cannot be read."""
+
+
+def damaged(what: str) -> StoreDamaged:
+    hint = "Run `keelmark check --read-data` to see which checkpoints are whole."
+    return StoreDamaged("STORE_DAMAGED", f"the store is damaged: {what} cannot be read", hint)
+
+
+class ObjectStore:
+    """`unwritten` holds objects that are so far only in memory. They are read like any other."""
+
+    def __init__(self, git_dir: str) -> None:
+        self.git_dir = git_dir
+        self.pack_folder = os.path.join(git_dir, "objects", "pack")
+        self.unwritten: Objects = {}
+        self._indexes: dict[str, PackIndex | None] = {}
+        self._reader: subprocess.Popen[bytes] | None = None
+        self._remembered: dict[bytes, bytes] = {}
+        self._remembered_bytes = 0
+
+    def refresh(self) -> None:
+        """Notice the packs that have come and gone since the last look."""
+        names = set(os.listdir(self.pack_folder)) if os.path.isdir(self.pack_folder) else set()
+        stems = [name[:-4] for name in names if name.endswith(".idx") and f"{name[:-4]}.pack" in names]
+        if not self._indexes.keys() <= set(stems):
+            self.close()  # git holds removed packs open, and would go on reading them
+        self._indexes = {stem: self._indexes.get(stem) for stem in stems}
+
+    @property
+    def packs(self) -> list[str]:
+        """Their names, without a suffix, as of the last `refresh`."""
+        return sorted(self._indexes)
+
+    def has(self, oid: bytes) -> bool:
+        if oid in self.unwritten:
+            return True
+        for stem, index in self._indexes.items():
+            if index is None:
+                index = self._indexes[stem] = PackIndex(os.path.join(self.pack_folder, f"{stem}.idx"))
+            if oid in index:
+                return True
+        return os.access(self._loose_path(oid.hex()), os.F_OK)
+
+    def read(self, oid: str) -> bytes:
+        """A whole object that is known to be small, such as a tree."""
+        key = bytes.fromhex(oid)
+        if key in self.unwritten:
+            return self.unwritten[key][1]
+        data = self._remembered.get(key)
+        if data is None:
+            data = self._read_loose(oid)
+            if data is None:
+                data = b"".join(self.stream(oid))
+            self._remember(key, data)
+        return data
+
+    def read_many(self, oids: Sequence[str]) -> dict[str, bytes]:
+        """Those of many small objects that can be read, in one round trip."""
+        found, at = {}, 0
+        reply = git.attempt(self.git_dir, "cat-file", "--batch", stdin="\n".join([*oids, ""]).encode()).stdout
+        while (end := reply.find(b"\n", at)) >= 0:
+            fields, at = reply[at:end].split(), end + 1
+            if len(fields) == 3 and at + int(fields[2]) < len(reply):
+                found[fields[0].decode()] = reply[at : at + int(fields[2])]
+                at += int(fields[2]) + 1
+        for oid in oids:
+            if oid not in found:  # still in memory, or behind an object that made git give up
+                with suppress(StoreDamaged):
+                    found[oid] = self.read(oid)
+        return found
+
+    def stream(self, oid: str) -> Iterator[bytes]:
+        """An object of any size, in chunks, from the disk if it is not only in memory.
+
+        Bytes that do not match the id end in `StoreDamaged`, after the last chunk.
+        """
+        if held := self.unwritten.get(bytes.fromhex(oid)):
+            yield held[1]
+            return
+        reader = self._reader or git.start(self.git_dir, ["cat-file", "--batch"], stderr=subprocess.DEVNULL)
+        self._reader = None  # only a reader that is back in step may be used again
+        assert reader.stdin and reader.stdout
+        try:
+            with suppress(BrokenPipeError):
+                os.write(reader.stdin.fileno(), oid.encode() + b"\n")
+            fields = reader.stdout.readline().split()
+            left = int(fields[2]) if len(fields) == 3 else -1
+            state = hashlib.sha1(b" ".join(fields[1:]) + b"\0", usedforsecurity=False)
+            while left > 0 and (chunk := reader.stdout.read(min(left, CHUNK))):
+                left -= len(chunk)
+                state.update(chunk)
+                yield chunk
+            if left or state.hexdigest() != oid or reader.stdout.read(1) != b"\n":
+                raise damaged(f"object {oid[:12]}")
+        except BaseException:
+            _stop(reader)
+            raise
+        self.close()
+        self._reader = reader
+
+    def is_intact(self, oid: str) -> bool:
+        try:
+            deque(self.stream(oid), maxlen=0)
+        except StoreDamaged:
+            return False
+        return True
+
+    def size(self, oid: str) -> int:
+        if held := self.unwritten.get(bytes.fromhex(oid)):
+            return len(held[1])
+        done = git.attempt(self.git_dir, "cat-file", "-s", oid)
+        if done.returncode:
+            raise damaged(f"object {oid[:12]}")
+        return int(done.stdout)
+
+    def write_unwritten(self) -> None:
+        """Write what is in memory as loose objects, and flush them and their names."""
+        folders = set()
+        for oid, (kind, data) in self.unwritten.items():
+            path = self._loose_path(oid.hex())
+            folder = os.path.dirname(path)
+            if not os.path.isdir(folder):
+                durable.mkdir(folder, 0o700)
+                folders.add(os.path.dirname(folder))
+            with durable.NewFile(self.pack_folder, 0o400) as file:
+                file.write(zlib.compress(header(kind, len(data)) + data, LEVEL))
+                file.publish(path)
+            folders.add(folder)
+            self._remember(oid, data)
+        for folder in sorted(folders):
+            durable.flush_folder(folder)
+        self.unwritten = {}
+
+    def close(self) -> None:
+        if self._reader is not None:
+            _stop(self._reader)
+            self._reader = None
+
+    def _loose_path(self, oid: str) -> str:
+        return f"{self.git_dir}/objects/{oid[:2]}/{oid[2:]}"
+
+    def _read_loose(self, oid: str) -> bytes | None:
+        """Spares starting git for the objects of the latest steps, which are the ones most asked for."""
+        try:
+            with open(self._loose_path(oid), "rb") as file:
+                data = zlib.decompress(file.read())
+        except (OSError, zlib.error):
+            return None
+        return (
+            data.partition(b"\0")[2] if hashlib.sha1(data, usedforsecurity=False).hexdigest() == oid else None
+        )
+
+    def _remember(self, oid: bytes, data: bytes) -> None:
+        if self._remembered_bytes > _REMEMBERED_BYTES:
+            self._remembered, self._remembered_bytes = {}, 0
+        self._remembered[oid] = data
+        self._remembered_bytes += len(data) + 200
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    with suppress(BrokenPipeError), process:
+        process.kill()

@@ -1,0 +1,121 @@
+"""Write git's pack files, and look objects up in their indexes (both are version 2)."""
+
+import hashlib
+import os
+import struct
+from collections.abc import Iterable
+from itertools import accumulate
+
+from keelmark.checkpoints.store.encoding import LEVEL, Type, header, zlib
+from keelmark.core import durable
+from keelmark.core.reader import CHUNK
+
+_INDEX_MAGIC = b"\xfftOc\0\0\0\2"
+_FAN_OUT = struct.Struct(">256I")
+_FAR = 1 << 31
+
+
+def _entry_header(kind: Type, size: int) -> bytearray:
+    encoded = bytearray([kind << 4 | size & 15])
+    size >>= 4
+    while size:
+        encoded[-1] |= 128
+        encoded.append(size & 127)
+        size >>= 7
+    return encoded
+
+
+class PackWriter:
+    """One pack being written. Git sees nothing of it before `publish`."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._file = durable.NewFile(folder, 0o400)
+        self._buffer = bytearray(12)  # the header needs the count, so it is filled in last
+        self._written = 0
+        self.entries: dict[bytes, tuple[int, int]] = {}
+
+    def add(self, oid: bytes, kind: Type, data: bytes) -> None:
+        head, body = _entry_header(kind, len(data)), zlib.compress(data, LEVEL)
+        self.entries[oid] = (zlib.crc32(body, zlib.crc32(head)), self._written + len(self._buffer))
+        self._buffer += head
+        self._buffer += body
+        if len(self._buffer) >= CHUNK:
+            self._drain()
+
+    def add_stream(self, size: int, chunks: Iterable[bytes]) -> bytes:
+        """Add a blob of any size, and return its id. If `chunks` raises, the pack is as it was."""
+        self._drain()
+        start, crc = self._written, 0
+        state = hashlib.sha1(header(Type.BLOB, size), usedforsecurity=False)
+        compressor = zlib.compressobj(LEVEL)
+        self._buffer += _entry_header(Type.BLOB, size)
+        try:
+            for chunk in chunks:
+                state.update(chunk)
+                self._buffer += compressor.compress(chunk)
+                crc = zlib.crc32(self._buffer, crc)
+                self._drain()
+            self._buffer += compressor.flush()
+        except BaseException:
+            self._buffer.clear()
+            os.ftruncate(self._file.fd, start)
+            self._written = os.lseek(self._file.fd, start, os.SEEK_SET)
+            raise
+        self.entries[state.digest()] = (zlib.crc32(self._buffer, crc), start)
+        return state.digest()
+
+    def _drain(self) -> None:
+        self._file.write(self._buffer)
+        self._written += len(self._buffer)
+        self._buffer.clear()
+
+    def publish(self) -> None:
+        """Flush the pack, then its index, which is what makes git look at it."""
+        with self._file as file:
+            if not self.entries:
+                return
+            self._drain()
+            os.pwrite(file.fd, b"PACK" + struct.pack(">II", 2, len(self.entries)), 0)
+            state = hashlib.sha1(usedforsecurity=False)
+            for offset in range(0, self._written, CHUNK):
+                state.update(os.pread(file.fd, CHUNK, offset))
+            file.write(state.digest())
+            stem = os.path.join(self._folder, f"pack-{state.hexdigest()}")
+            file.publish(f"{stem}.pack")
+        durable.write_file(f"{stem}.idx", self._index(state.digest()), 0o400)
+
+    def discard(self) -> None:
+        self._file.discard()
+
+    def _index(self, checksum: bytes) -> bytes:
+        oids = sorted(self.entries)
+        counts, crcs, offsets, far = [0] * 256, [], [], list[int]()
+        for oid in oids:
+            crc, offset = self.entries[oid]
+            counts[oid[0]] += 1
+            crcs.append(crc)
+            offsets.append(offset if offset < _FAR else _FAR | len(far))
+            if offset >= _FAR:
+                far.append(offset)
+        tables = struct.pack(f">{2 * len(oids)}I{len(far)}Q", *crcs, *offsets, *far)
+        body = b"".join([_INDEX_MAGIC, _FAN_OUT.pack(*accumulate(counts)), *oids, tables, checksum])
+        return body + hashlib.sha1(body, usedforsecurity=False).digest()
+
+
+class PackIndex:
+    """The ids in one pack. An index that cannot be read holds none, so its objects are stored again."""
+
+    def __init__(self, path: str) -> None:
+        self._bounds: tuple[int, ...] = (0,) * 257
+        self._oids = b""
+        try:
+            with open(path, "rb") as file:
+                if file.read(8) == _INDEX_MAGIC:
+                    self._bounds = (0, *_FAN_OUT.unpack(file.read(_FAN_OUT.size)))
+                    self._oids = file.read(min(20 * self._bounds[-1], os.fstat(file.fileno()).st_size))
+        except (OSError, struct.error):
+            pass
+
+    def __contains__(self, oid: bytes) -> bool:
+        return self._oids.find(oid, 20 * self._bounds[oid[0]], 20 * self._bounds[oid[0] + 1]) >= 0

@@ -1,0 +1,101 @@
+"""The names that hold checkpoints and pins. Writing a checkpoint's ref is its commit point."""
+
+import os
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from keelmark.core import durable
+from keelmark.core.reader import read_file, read_if_present
+
+_CHECKPOINTS = "refs/checkpoints"
+_PINS = "refs/pins"
+_NAME = re.compile(r"\d{15}-[0-9a-f]{40}")
+
+
+class Ref(NamedTuple):
+    """`order` is the time in milliseconds, pushed forward where needed so that it always grows."""
+
+    order: int
+    id: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.order:015d}-{self.id}"
+
+    @classmethod
+    def named(cls, name: str) -> "Ref":
+        return cls(int(name[:15]), name[16:])
+
+
+class Refs:
+    def __init__(self, git_dir: str) -> None:
+        self._git_dir = git_dir
+        self._packed_file = os.path.join(git_dir, "packed-refs")
+
+    def all(self) -> list[Ref]:
+        """Oldest first."""
+        return [Ref.named(name) for name in sorted(self._names(_CHECKPOINTS)) if _NAME.fullmatch(name)]
+
+    def newest(self) -> Ref | None:
+        names = sorted(self._names(_CHECKPOINTS), reverse=True)
+        return next((Ref.named(name) for name in names if _NAME.fullmatch(name)), None)
+
+    def holds(self, ref: Ref) -> bool:
+        loose = os.path.join(self._git_dir, _CHECKPOINTS, ref.name)
+        return os.path.exists(loose) or ref.name in self._packed(_CHECKPOINTS)
+
+    def add(self, refs: Iterable[Ref]) -> None:
+        self._write(_CHECKPOINTS, {ref.name: ref.id for ref in refs})
+
+    def remove(self, refs: Iterable[Ref]) -> None:
+        self._remove(_CHECKPOINTS, [ref.name for ref in refs])
+
+    def pins(self) -> dict[str, str]:
+        pins = self._packed(_PINS)
+        for name in self._loose(_PINS):
+            pins[name] = read_file(os.path.join(self._git_dir, _PINS, name)).decode(errors="replace").strip()
+        return pins
+
+    def pin(self, name: str, checkpoint: str) -> None:
+        self._write(_PINS, {name: checkpoint})
+
+    def unpin(self, name: str) -> None:
+        self._remove(_PINS, [name])
+
+    def _names(self, space: str) -> set[str]:
+        return {*self._loose(space), *self._packed(space)}
+
+    def _loose(self, space: str) -> list[str]:
+        try:
+            return os.listdir(os.path.join(self._git_dir, space))
+        except FileNotFoundError:
+            return []
+
+    def _packed(self, space: str) -> dict[str, str]:
+        """keelmark never packs refs, but `git gc` does if someone runs it on the store."""
+        text = (read_if_present(self._packed_file) or b"").decode(errors="replace")
+        return {
+            name: oid for oid, name in re.findall(rf"^([0-9a-f]{{40}}) {space}/(.+)$", text, re.MULTILINE)
+        }
+
+    def _write(self, space: str, values: dict[str, str]) -> None:
+        folder = os.path.join(self._git_dir, space)
+        durable.make_folders(folder)
+        for name, oid in values.items():
+            # Git would take a temporary file among the refs for a broken ref.
+            with durable.NewFile(self._git_dir) as file:
+                file.write(f"{oid}\n".encode())
+                file.publish(os.path.join(folder, name))
+        durable.flush_folder(folder)
+
+    def _remove(self, space: str, names: list[str]) -> None:
+        if packed := read_if_present(self._packed_file):
+            gone = {f"{space}/{name}".encode() for name in names}
+            kept = (line for line in packed.splitlines(keepends=True) if line[41:-1] not in gone)
+            durable.write_file(self._packed_file, b"".join(kept))
+        folder = os.path.join(self._git_dir, space)
+        durable.make_folders(folder)
+        for name in names:
+            durable.unlink(os.path.join(folder, name))
+        durable.flush_folder(folder)

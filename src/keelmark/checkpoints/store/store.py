@@ -1,0 +1,171 @@
+"""One workspace's store: create it, lock it, and commit checkpoints to it."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Self
+
+from keelmark.checkpoints.store import pending
+from keelmark.checkpoints.store.objects import ObjectStore, damaged
+from keelmark.checkpoints.store.refs import Ref, Refs
+from keelmark.core import durable, workspaces
+from keelmark.core.errors import KeelmarkError, explained, require_version
+from keelmark.core.gaps import Unreadable
+from keelmark.core.lock import lock_file
+from keelmark.core.reader import read_if_present
+
+VERSION = 1
+
+_CONFIG = f"""\
+[core]
+\trepositoryformatversion = 0
+\tbare = true
+[gc]
+\tauto = 0
+[keelmark]
+\tformat = {VERSION}
+"""
+_REMOTE = re.compile(r"^\s*\[\s*(?:remote|include)", re.IGNORECASE | re.MULTILINE)
+
+
+class Store:
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self.folder = workspaces.folder_of(root)
+        self.git_dir = os.path.join(self.folder, "store.git")
+        self.objects = ObjectStore(self.git_dir)
+        self.refs = Refs(self.git_dir)
+        self.unflushed: list[Ref] = []
+        self._pending = self.own_file("pending")
+        self._pending_seen: tuple[int, int, int] | None = None
+        self._pending_objects: set[bytes] = set()
+
+    @property
+    def exists(self) -> bool:
+        return os.path.isdir(self.git_dir)
+
+    def own_file(self, name: str) -> str:
+        """The path of a file of keelmark's own, beside the git repository."""
+        return os.path.join(self.folder, name)
+
+    def read_note(self, name: str, *, vital: bool = False) -> dict[str, Any]:
+        """A small JSON file of keelmark's own. Empty if there is none, or if it is damaged and not vital."""
+        try:
+            note: dict[str, Any] = json.loads(read_if_present(self.own_file(f"{name}.json")) or b"{}")
+        except (Unreadable, ValueError):
+            if vital:
+                raise damaged(self.own_file(f"{name}.json")) from None
+            return {}
+        require_version(self.own_file(f"{name}.json"), note.pop("version", None), VERSION)
+        return note
+
+    def write_note(self, name: str, note: dict[str, Any], *, flushed: bool = True) -> None:
+        data = json.dumps({"version": VERSION, **note}).encode()
+        durable.write_file(self.own_file(f"{name}.json"), data, flushed=flushed)
+
+    def open_for_reading(self, timeout: float) -> Self:
+        """Readers take the lock only when there are pending checkpoints to carry in."""
+        self._config()
+        if os.path.exists(self._pending):
+            with self.locked(timeout):
+                pass
+        self.objects.refresh()
+        return self
+
+    @contextmanager
+    def locked(self, timeout: float) -> Iterator[None]:
+        """Hold the store for writing, creating it if need be."""
+        with explained(f"write to the store {self.git_dir}"):
+            durable.make_folders(self.folder)
+            with lock_file(self.own_file("lock"), timeout):
+                if not self._config() or not os.path.isdir(self.objects.pack_folder):
+                    self._create()
+                self.objects.refresh()
+                self._adopt_pending()
+                yield
+
+    def require_no_remote(self) -> None:
+        legacy = (os.path.join(self.git_dir, name) for name in ("remotes", "branches"))
+        if _REMOTE.search(self._config()) or any(os.path.isdir(each) and os.listdir(each) for each in legacy):
+            raise KeelmarkError(
+                "STORE_HAS_REMOTE",
+                f"the store {self.git_dir} has a remote, and checkpoints must never leave this machine",
+                f"Remove the [remote] and [include] sections from {self.git_dir}/config.",
+            )
+
+    def newest(self) -> Ref | None:
+        return self.unflushed[-1] if self.unflushed else self.refs.newest()
+
+    def holds(self, ref: Ref) -> bool:
+        return ref in self.unflushed or self.refs.holds(ref)
+
+    def commit(self, ref: Ref, *, deferred: bool = False) -> None:
+        """Make a checkpoint of the objects so far. A `deferred` one survives a kill, and awaits `flush`."""
+        if not deferred:
+            self.unflushed.append(ref)
+            self.flush()
+            return
+        fresh = {
+            oid: held for oid, held in self.objects.unwritten.items() if oid not in self._pending_objects
+        }
+        pending.append(self._pending, ref, fresh)
+        self._pending_objects.update(fresh)
+        self._pending_seen = self._pending_identity()
+        self.unflushed.append(ref)
+
+    def flush(self) -> None:
+        """Objects reach the disk before the refs that point to them."""
+        self.objects.write_unwritten()
+        if self.unflushed:
+            self.refs.add(self.unflushed)
+        if self._pending_seen is not None:
+            durable.unlink(self._pending)
+            durable.flush_folder(self.folder)
+        self.unflushed, self._pending_seen, self._pending_objects = [], None, set()
+
+    def _adopt_pending(self) -> None:
+        identity = self._pending_identity()
+        if identity == self._pending_seen:
+            return
+        # Either another process has flushed our records, or one that died has left its own.
+        self.objects.unwritten, self.unflushed, self._pending_seen = {}, [], identity
+        for ref, objects in pending.read(self._pending):
+            self.objects.unwritten.update(objects)
+            self.unflushed.append(ref)
+        self.flush()
+
+    def _pending_identity(self) -> tuple[int, int, int] | None:
+        with suppress(FileNotFoundError):
+            info = os.stat(self._pending)
+            return info.st_ino, info.st_size, info.st_ctime_ns
+        return None
+
+    def _config(self) -> str:
+        try:
+            config = (read_if_present(os.path.join(self.git_dir, "config")) or b"").decode(errors="replace")
+        except Unreadable as problem:
+            message = f"could not read the store {self.git_dir}: {problem}"
+            raise KeelmarkError("STORE_UNREADABLE", message) from problem
+        if stated := re.search(r"^\[keelmark\]\s+format = (\d+)", config, re.MULTILINE):
+            require_version(f"the store {self.git_dir}", int(stated[1]), VERSION)
+        return config
+
+    def _create(self) -> None:
+        """Make what is missing. The config comes last, so a store that has one is whole."""
+        workspaces.register(self.root)
+        for folder in ("objects/pack", "refs/checkpoints"):
+            durable.make_folders(os.path.join(self.git_dir, folder))
+        durable.write_file(os.path.join(self.git_dir, "HEAD"), b"ref: refs/heads/unused\n")
+        if not self._config():
+            durable.write_file(os.path.join(self.git_dir, "config"), _CONFIG.encode())
+
+    def close(self) -> None:
+        self.objects.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

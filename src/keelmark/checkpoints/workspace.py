@@ -1,0 +1,326 @@
+"""`Workspace`: the checkpoints of one folder, with the same verbs as the command line.
+
+Each method imports the module that does its work, so that `snapshot` starts as fast as it can.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from keelmark.checkpoints import commits, compare, intent
+from keelmark.checkpoints.compare import Selection
+from keelmark.checkpoints.history import History
+from keelmark.checkpoints.model import MANUAL, Checkpoint, Label, LeftOut, PathChange, Snapshot
+from keelmark.checkpoints.policy import lock_wait
+from keelmark.checkpoints.snapshot import take_snapshot
+from keelmark.checkpoints.state import Coverage
+from keelmark.checkpoints.store.store import Store
+from keelmark.checkpoints.store.trees import TreeView
+from keelmark.core import commit, roots
+from keelmark.core import paths as spelling
+from keelmark.core.errors import KeelmarkError, explained
+from keelmark.core.progress import Progress, silent
+from keelmark.core.settings import Settings
+
+if TYPE_CHECKING:
+    from keelmark.checkpoints.check import Check
+    from keelmark.checkpoints.export import Export
+    from keelmark.checkpoints.forget import Forgotten
+    from keelmark.checkpoints.importer import Imported
+    from keelmark.checkpoints.listing import DeletedFile, Listing, Turn
+    from keelmark.checkpoints.patches import Patch
+    from keelmark.checkpoints.retention import Pruned
+    from keelmark.checkpoints.rewind import Request, Rewind
+    from keelmark.checkpoints.status import Status
+
+StrPath = str | os.PathLike[str]
+Paths = Sequence[StrPath]
+
+
+@dataclass(frozen=True)
+class Diff:
+    """From one checkpoint to another, or to the files on disk if `to` is None."""
+
+    from_: str | None
+    to: str | None
+    changes: tuple[PathChange, ...]
+
+
+@dataclass(frozen=True)
+class Step:
+    """A checkpoint, what its step changed, and what it left out."""
+
+    checkpoint: Checkpoint
+    changes: tuple[PathChange, ...]
+    skipped: tuple[LeftOut, ...]
+    ignored: tuple[LeftOut, ...]
+
+
+class Workspace:
+    """The workspace that `folder` belongs to. Paths given to methods are relative to `folder`, and literal.
+
+    `progress` is called during long work with what is being done, how much is done, and the total if known.
+    """
+
+    def __init__(self, folder: StrPath = ".", *, progress: Progress = silent) -> None:
+        self._folder = roots.real_path(folder)
+        self._progress = progress
+        self.root = roots.find_root(self._folder)
+        if not os.path.isdir(self._folder) and not Store(self.root).exists:
+            raise KeelmarkError("ROOT_MISSING", f"{self._folder} is not a folder, and has no checkpoints")
+
+    def __repr__(self) -> str:
+        return f"Workspace({self.root!r})"
+
+    def warnings(self) -> Sequence[str]:
+        """What the user should hear before anything else: faults in settings, and unfinished work."""
+        with self._store() as store, explained("read the journals"):
+            unfinished = intent.notice(store)
+            labels = [] if unfinished else commit.interrupted(self.root)
+        others = [
+            f"an interrupted {label} is not settled yet; the next snapshot settles it" for label in labels
+        ]
+        return [*self._settings().warnings, *filter(None, [unfinished]), *others]
+
+    def snapshot(
+        self, message: str | None = None, *, source: str = MANUAL, sid: str | None = None, force: bool = False
+    ) -> Snapshot:
+        """Take a checkpoint, if anything has changed. `force` overrides the debounce."""
+        return take_snapshot(self.root, self._settings(), Label(source, sid, message), force, self._progress)
+
+    def list(self, limit: int | None = 20, *, path: StrPath | None = None, sid: str | None = None) -> Listing:
+        """The newest checkpoints, or only those that changed `path` or belong to the session `sid`."""
+        from keelmark.checkpoints.listing import Listing
+
+        with self._store() as store:
+            past = History(store)
+            found = tuple(islice(self._matching(store, past, limit, path, sid), limit))
+            return Listing(found, len(past.refs), tuple(past.unreadable))
+
+    def turns(
+        self, limit: int | None = 20, *, path: StrPath | None = None, sid: str | None = None
+    ) -> Sequence[Turn]:
+        """The same checkpoints, grouped by the prompt that led to them."""
+        from keelmark.checkpoints.listing import group_by_turn
+
+        with self._store() as store:
+            return tuple(islice(group_by_turn(self._matching(store, History(store), None, path, sid)), limit))
+
+    def deleted(self, paths: Paths = ()) -> Sequence[DeletedFile]:
+        """The files that are gone from the disk and can be brought back."""
+        from keelmark.checkpoints.glance import Glance
+        from keelmark.checkpoints.listing import deleted_files
+
+        with self._store() as store:
+            if not (past := History(store)).refs:
+                return []
+            now = Glance(store, self._settings(), self._progress).scan()
+            return deleted_files(store, past, now, self._selection(paths))
+
+    def resolve(self, ref: str) -> Checkpoint:
+        """The checkpoint that an id, a prefix, `HEAD~N`, `turn~N`, a pin or a time names."""
+        with self._store() as store:
+            return History(store).resolve(ref)
+
+    def diff(self, ref: str, other: str | None = None, paths: Paths = ()) -> Diff:
+        """From `ref` to `other`, or to the files on disk."""
+        from keelmark.checkpoints.glance import Glance
+
+        selection = self._selection(paths)
+        with self._store() as store:
+            past, objects = History(store), store.objects
+            old, new = past.resolve(ref), None if other is None else past.resolve(other)
+            state = (
+                commits.state_of(objects, new)
+                if new
+                else Glance(store, self._settings(), self._progress).scan()
+            )
+            found = compare.changes(objects, commits.state_of(objects, old), state, selection)
+            return Diff(old.id, new.id if new else None, tuple(found))
+
+    def show(self, ref: str = "HEAD", paths: Paths = ()) -> Step:
+        """The step that led to `ref`."""
+        from keelmark.checkpoints.listing import step_changes
+
+        with self._store() as store:
+            step = History(store).resolve(ref)
+            coverage = Coverage(store.objects, commits.state_of(store.objects, step))
+            changes = step_changes(store.objects, step, self._selection(paths))
+            return Step(step, tuple(changes), *coverage.named())
+
+    def patches(self, of: Diff | Step | Rewind, start: int = 0, stop: int | None = None) -> Iterator[Patch]:
+        """The changes of a diff, a step or a preview line by line, or a slice of them."""
+        from keelmark.checkpoints.patches import patches
+
+        changes, merged = (of.changes, {}) if isinstance(of, Diff | Step) else (of._changes, of._merged)
+        with self._store() as store, explained("compare the files"):
+            yield from patches(store, changes[start:stop], merged)
+
+    def read(self, ref: str, path: StrPath, *, before: bool = False) -> Iterator[bytes]:
+        """A file's bytes, or a link's target, in chunks. With `before`, as the step to `ref` found it."""
+        relative = self._relative(path)
+        with self._store() as store:
+            step = History(store).resolve(ref)
+            state = (commits.state_before if before else commits.state_of)(store.objects, step)
+            version = TreeView(store.objects, state.files if state else None).get(relative)
+            if version is None and (reason := Coverage(store.objects, state).reason(relative)):
+                raise KeelmarkError(
+                    "PATH_LEFT_OUT", f"checkpoint {step.id[:8]} left out {relative} ({reason})"
+                )
+            if version is None or compare.is_folder(version):
+                hint = f"See `keelmark list --path {os.fspath(path)}`."
+                raise KeelmarkError(
+                    "PATH_NOT_FOUND", f"checkpoint {step.id[:8]} has no file {relative}", hint
+                )
+            yield from store.objects.stream(version.digest)
+
+    def restore(
+        self,
+        ref: str,
+        paths: Paths = (),
+        *,
+        confirm: bool = False,
+        force: bool = False,
+        keep_new: bool = False,
+        plan: str | None = None,
+    ) -> Rewind:
+        """Make `paths`, or everything, equal to `ref`. Without `confirm`, only say what that would do."""
+        from keelmark.checkpoints.restore import plan_restore
+        from keelmark.checkpoints.rewind import Request
+
+        selection = self._selection(paths)
+        request = Request(
+            ["restore", ref, *sorted(selection.chosen - {""})],
+            lambda past: past.resolve(ref),
+            lambda disk, past, target: plan_restore(disk, past, target, selection, keep_new=keep_new),
+        )
+        return self._rewind(request, confirm, force, plan)
+
+    def undo(
+        self,
+        ref: str | None = None,
+        paths: Paths = (),
+        *,
+        turn: bool = False,
+        confirm: bool = False,
+        plan: str | None = None,
+    ) -> Rewind:
+        """Take back the step that led to `ref` (the newest by default), or with `turn` its whole turn."""
+        from keelmark.checkpoints.rewind import Request
+        from keelmark.checkpoints.undo import plan_undo, steps_of_turn
+
+        selection = self._selection(paths)
+        named = sorted(selection.chosen - {""})
+        request = Request(
+            ["undo", *(["--turn"] if turn else []), *filter(None, [ref]), *(["--", *named] if named else [])],
+            lambda past: past.resolve_in_turn(ref or "turn") if turn else past.resolve(ref or "HEAD"),
+            lambda disk, past, step: plan_undo(
+                disk, self.root, steps_of_turn(past, step) if turn else [step], selection
+            ),
+        )
+        return self._rewind(request, confirm, True, plan)
+
+    def export(self, ref: str, folder: StrPath) -> Export:
+        """Write `ref` into a new folder."""
+        from keelmark.checkpoints.export import export
+
+        with self._store() as store:
+            return export(store.objects, History(store).resolve(ref), roots.real_path(folder), self._progress)
+
+    def pin(self, ref: str, name: str) -> Checkpoint:
+        """Keep `ref` past retention, under a name that is a REF from now on."""
+        self.resolve(ref)  # before the lock, which would make a store
+        with Store(self.root) as store, store.locked(lock_wait(self._settings())):
+            past = History(store)
+            past.require_free_name(name)
+            checkpoint = past.resolve(ref)
+            if past.pins.get(name, checkpoint.id) != checkpoint.id:
+                message = f"{name} already pins {past.pins[name][:8]}"
+                raise KeelmarkError("PIN_EXISTS", message, f"To move it, first: keelmark unpin {name}")
+            store.refs.pin(name, checkpoint.id)
+            return History(store).resolve(name)
+
+    def unpin(self, name: str) -> None:
+        with self._store() as store:
+            if name not in store.refs.pins():
+                raise KeelmarkError("REF_NOT_FOUND", f"no pin is called {name}", "See `keelmark list`.")
+            with store.locked(lock_wait(self._settings())):
+                store.refs.unpin(name)
+
+    def prune(self) -> Pruned:
+        """Apply retention, and give the space back."""
+        from keelmark.checkpoints.retention import prune
+
+        return prune(self.root, self._settings())
+
+    def forget(self, paths: Paths, *, confirm: bool = False) -> Forgotten:
+        """Erase `paths` from the store for good, and never capture them again. This changes ids."""
+        from keelmark.checkpoints.forget import forget
+
+        return forget(self.root, self._settings(), sorted(self._selection(paths).chosen), confirm=confirm)
+
+    def status(self) -> Status:
+        from keelmark.checkpoints.status import status
+
+        with self._store() as store:
+            return status(store, self._settings(), self._progress)
+
+    def check(self, *, read_data: bool = False) -> Check:
+        """Verify that the store has all that its checkpoints need; with `read_data`, every byte of it."""
+        from keelmark.checkpoints.check import check
+
+        with self._store() as store, explained(f"check {store.git_dir}"):
+            return check(store, lock_wait(self._settings()), self._progress, read_data=read_data)
+
+    def import_history(self, git_dir: StrPath) -> Imported:
+        """Bring in the commits of another shadow git store as checkpoints, with their times."""
+        from keelmark.checkpoints.importer import import_history
+
+        with Store(self.root) as store:
+            return import_history(
+                store, roots.real_path(git_dir), lock_wait(self._settings()), self._progress
+            )
+
+    def _settings(self) -> Settings:
+        return Settings(self.root)
+
+    def _store(self) -> Store:
+        return Store(self.root).open_for_reading(lock_wait(self._settings()))
+
+    def _rewind(self, request: Request, confirm: bool, force: bool, plan: str | None) -> Rewind:
+        from keelmark.checkpoints.rewind import carry_out, preview
+
+        if not confirm or not Store(self.root).exists:
+            return preview(self.root, self._settings(), request, self._progress)
+        return carry_out(self.root, self._settings(), request, self._progress, force=force, expected=plan)
+
+    def _matching(
+        self, store: Store, past: History, limit: int | None, path: StrPath | None, sid: str | None
+    ) -> Iterator[Checkpoint]:
+        from keelmark.checkpoints.listing import touches
+
+        selection = None if path is None else self._selection([path])
+        for step in past.newest_first(limit or len(past.refs)):
+            if sid in (None, step.sid) and (selection is None or touches(store.objects, step, selection)):
+                yield step
+
+    def _selection(self, paths: Paths) -> Selection:
+        listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+        return Selection([self._relative(path) for path in listed])
+
+    def _relative(self, path: StrPath) -> str:
+        text = os.fspath(path)
+        place = os.path.normpath(os.path.join(self._folder, text))
+        if (
+            not text
+            or text.startswith(("/", ":"))
+            or "\0" in text
+            or not spelling.is_within(place, self.root)
+        ):
+            hint = f"Give a plain relative path that stays inside {self.root}."
+            raise KeelmarkError("INVALID_PATH", f"`{text}` is not a path in the workspace", hint)
+        return place[len(self.root) + 1 :]

@@ -1,0 +1,1 @@
+"""The commands of checkpoints, and of the agents that feed them."""

@@ -1,0 +1,95 @@
+"""What the commands of checkpoints share: opening the workspace, and the look of steps and changes."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+
+from keelmark.checkpoints.left_out import GAPS
+from keelmark.checkpoints.model import OUTSIDE, Checkpoint, Counts, LeftOut, PathChange
+from keelmark.checkpoints.workspace import Workspace
+from keelmark.cli.output import Command, Piece, Styled, say, table, warn
+from keelmark.cli.progress_bar import progress_bar
+from keelmark.core import clock
+
+MOST_ROWS = 30
+
+_PATHS = "keelmark.paths"
+_STATUS_STYLES = {"added": "green", "modified": "yellow", "deleted": "red", "unknown": "magenta"}
+
+
+@contextmanager
+def opened(*, quietly: bool = False) -> Iterator[Workspace]:
+    """The workspace that the command was started in, with its warnings told and a progress bar."""
+    gone = click.get_current_context().find_root().obj
+    with progress_bar() as progress:
+        workspace = Workspace(gone or ".", progress=progress)
+        if not quietly:
+            warn(*workspace.warnings())
+        yield workspace
+
+
+class CommandWithPaths(Command):
+    """A command whose words after `--` are paths, apart from its other arguments."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        at = args.index("--") if "--" in args else len(args)
+        ctx.meta[_PATHS] = args[at + 1 :]
+        return super().parse_args(ctx, args[:at])
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- PATH...]"]
+
+
+def paths_after_dashes() -> list[str]:
+    return list(click.get_current_context().meta[_PATHS])
+
+
+def short(checkpoint_id: str | None) -> Styled:
+    return Styled((checkpoint_id or "")[:8], "yellow")
+
+
+def tally(counts: Counts) -> str:
+    parts = (("+", counts.added), ("~", counts.modified), ("-", counts.deleted))
+    return " ".join(f"{sign}{number:,}" for sign, number in parts if number) or "="
+
+
+def clipped(text: str, width: int) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def step_row(step: Checkpoint) -> list[Piece]:
+    source = f"{step.agent} {step.source}" if step.agent and step.source != OUTSIDE else step.source
+    marks = [f"[{name}]" for name in step.pins]
+    marks += ["(uncertain)"] * step.uncertain + ["(incomplete)"] * (not step.complete)
+    return [
+        short(step.id),
+        Styled(clock.ago(step.time), "dim"),
+        Styled(source, "blue" if step.source == OUTSIDE else "cyan" if step.agent else ""),
+        tally(step.changes),
+        " ".join([*marks, clipped(step.message or "", 70)]),
+    ]
+
+
+def some_rows(rows: Sequence[Sequence[Piece]], most: int = MOST_ROWS) -> None:
+    table(rows[:most], indent="  ")
+    if len(rows) > most:
+        say(Styled(f"  … and {len(rows) - most:,} more (--json lists them all)", "dim"))
+
+
+def change_row(change: PathChange) -> list[Piece]:
+    name = change.path + "/" * (change.kind == "folder") + (f" ({change.reason})" if change.reason else "")
+    return [Styled(change.status, _STATUS_STYLES[change.status]), name]
+
+
+def tell_skipped(skipped: Sequence[LeftOut]) -> None:
+    if skipped:
+        say("Not captured:")
+        some_rows(
+            [
+                [Styled(each.reason, "red" if each.reason in GAPS else "yellow"), each.path]
+                for each in skipped
+            ],
+            10,
+        )

@@ -1,0 +1,68 @@
+"""`keelmark status`"""
+
+import shlex
+
+import click
+
+from keelmark.checkpoints.status import Status
+from keelmark.cli.checkpoints.shared import change_row, opened, some_rows, step_row, tell_skipped
+from keelmark.cli.output import Command, Styled, finish, say, table, warn
+from keelmark.core import clock
+from keelmark.core.errors import Exit, KeelmarkError
+from keelmark.core.spelling import byte_size, counted
+
+
+@click.command(cls=Command, examples=["keelmark status", "keelmark status --json"])
+def status() -> None:
+    """Say what is saved, what is not, and what was missed."""
+    with opened() as workspace:
+        found = workspace.status()
+    warn(*found.warnings)
+    finish(found, lambda: _tell(found), Exit.of(complete=found.complete))
+
+
+def overview() -> None:
+    """What `keelmark` says with no command: the status, or where to start if this is no project."""
+    try:
+        with opened() as workspace:
+            found = workspace.status()
+    except KeelmarkError as error:
+        if error.code != "UNSAFE_ROOT":
+            raise
+        say("This folder is not a project. Go into one and run `keelmark init` to protect it.")
+        say("`keelmark workspaces` lists those that are protected already.")
+    else:
+        warn(*found.warnings)
+        _tell(found)
+    say(Styled("`keelmark --help` lists every command.", "dim"))
+
+
+def _tell(found: Status) -> None:
+    store = f"{found.store} ({byte_size(found.store_bytes)}, {counted(found.checkpoints, 'checkpoint')})"
+    table(
+        [[Styled("root", "dim"), found.root], [Styled("store", "dim"), store if found.newest else "none yet"]]
+    )
+    if found.newest:
+        say("Newest checkpoint:")
+        table([step_row(found.newest)], indent="  ")
+        say(f"{counted(len(found.unsaved), 'unsaved change')}:" if found.unsaved else "No unsaved changes.")
+        some_rows([change_row(change) for change in found.unsaved or ()], 10)
+    tell_skipped(found.skipped)
+    if found.ignored:
+        names = [each.path for each in found.ignored]
+        more = f" and {len(names) - 6:,} more" if len(names) > 6 else ""
+        say(Styled(f"Left out by rule: {', '.join(names[:6])}{more}", "dim"))
+    if found.misses:
+        say(Styled(f"{counted(len(found.misses), 'missed checkpoint')} in the last week:", "red"))
+        some_rows(
+            [[Styled(clock.ago(miss.time), "dim"), miss.reason, miss.detail] for miss in found.misses], 5
+        )
+    if found.importable:
+        say(f"Bring in the older shadow store here: keelmark import {shlex.quote(found.importable)}")
+    say()
+    if found.newest is None:
+        say("Nothing here is protected yet. Start with: keelmark init")
+    elif found.unsaved:
+        say("Next: `keelmark diff` shows the changes, `snapshot` saves them, `restore HEAD` drops them.")
+    else:
+        say("Next: `keelmark list` shows the history, and `undo` takes back the last step.")

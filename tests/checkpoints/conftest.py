@@ -1,0 +1,12 @@
+import pytest
+
+from keelmark import Workspace
+from support.stores import assert_whole
+
+
+@pytest.fixture
+def workspace(root):
+    """The project's workspace. Whatever the test did to its store, that must be whole afterwards."""
+    opened = Workspace(root)
+    yield opened
+    assert_whole(opened)
