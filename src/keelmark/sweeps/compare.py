@@ -113,7 +113,9 @@ class Coverage:
         if paths.covering(item.root, self._looked) is None:
             return "did not look there"
         ways = (item.path, *paths.parents(item.path), item.root, *paths.parents(item.root))
-        gaps = (gap for path in ways for gap in self._at.get(path, ()) if item.entry.startswith(gap.entry))
+        gaps = (
+            gap for path in ways for gap in self._at.get(path, ()) if paths.is_within(item.entry, gap.entry)
+        )
         # A gap elsewhere in a plugin may hide the manifest that would have led to the item.
         gap = next(gaps, None) or self._under.get(item.part_of or item.path)
         return f"could not read {gap.path} ({gap.reason})" if gap else None

@@ -26,6 +26,10 @@ class Kind(StrEnum):
     COMMAND = "command"
     SUBAGENT = "subagent"
 
+    @property
+    def label(self) -> str:
+        return "MCP server" if self is Kind.MCP_CONFIG else self.value
+
 
 class Verdict(StrEnum):
     CLEAN = "clean"

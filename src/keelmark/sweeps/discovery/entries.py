@@ -1,0 +1,153 @@
+"""Items that are entries of a config file: servers, hooks, and the like. A bad one hides no neighbour."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from keelmark.core.gaps import GapReason, Unreadable
+from keelmark.core.masking import mask_secrets
+from keelmark.core.spelling import readable
+from keelmark.sweeps.discovery.folders import single_file
+from keelmark.sweeps.discovery.survey import Candidate, Files, Origin, Survey, first_missing
+from keelmark.sweeps.model import Kind
+
+Keys = tuple[str, ...]
+
+COMMAND_FIELDS = ("command", "bash", "powershell")
+
+_SERVER_WRAPPERS = ("mcpServers", "servers", "mcp_servers")
+_NOT_SERVERS = ("$schema", "inputs", "version", "description")
+# Beside its events, Gemini keeps `disabled` and Codex the trust that it has recorded.
+_NOT_EVENTS = ("disabled", "state", "description", "$schema")
+_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s"';&|<>()])+""")
+_SCRIPT = re.compile(r"\.(?:sh|bash|zsh|py|[cm]?[jt]s|rb|pl|ps1|cmd)$|(?:^|/)hooks/[\w-]+$")
+_PROJECT_VARIABLE = re.compile(r"^\$\{?\w+_PROJECT_DIR\}?")
+_PLUGIN_VARIABLE = re.compile(r"^\$\{?(?:\w*PLUGIN_ROOT|extensionPath)\}?")
+_HOME_VARIABLE = re.compile(r"^\$\{?HOME\}?")
+
+
+class ConfigFile:
+    """Adds the entries of one parsed file to a survey."""
+
+    def __init__(self, survey: Survey, origin: Origin, path: str, document: Mapping[str, Any]) -> None:
+        self.survey, self.origin, self.path, self.document = survey, origin, path, document
+
+    def add(self, kind: Kind, key: str, *, bare: bool = False) -> None:
+        """Add the entries under the dotted `key`. With `bare`, any wrapper will do, or none."""
+        ways = [key]
+        if bare:
+            wrappers = _SERVER_WRAPPERS if kind is Kind.MCP_CONFIG else (key,)
+            ways = [each for each in wrappers if each in self.document] or [""]
+        for way in ways:
+            for keys, table in self.values_at(kind, way):
+                if kind is Kind.PLUGIN:
+                    self._add_packages(keys, table)
+                elif not isinstance(table, dict):
+                    self.bad(kind, keys, "an object")
+                elif kind is Kind.HOOK:
+                    self._add_hooks(keys, table)
+                else:
+                    self._add_named(kind, keys, table)
+
+    def values_at(self, kind: Kind, key: str) -> list[tuple[Keys, Any]]:
+        found: list[tuple[Keys, Any]] = [((), self.document)]
+        for step in filter(None, key.split(".")):
+            tables, found = found, []
+            for keys, table in tables:
+                if not isinstance(table, dict):
+                    self.bad(kind, keys, "an object")
+                    continue
+                names = table if step == "*" else [step]
+                found += [((*keys, name), table[name]) for name in names if table.get(name) not in (None, [])]
+        return found
+
+    def bad(self, kind: Kind, keys: Keys, expected: str) -> None:
+        problem = Unreadable(GapReason.PARSE_ERROR, f"{mask_secrets('.'.join(keys)[:200])} is not {expected}")
+        self.survey.gap(kind, self.origin, self.path, problem, _pointer(keys))
+
+    def _add(self, kind: Kind, name: str, keys: Keys, value: Any, files: Files | None = None) -> None:
+        entry = _pointer(keys)
+        self.survey.add(Candidate(kind, self.origin, name, self.path, files or {}, entry=entry, value=value))
+
+    def _add_named(self, kind: Kind, keys: Keys, table: dict[str, Any]) -> None:
+        for name, value in table.items():
+            if not keys and name in _NOT_SERVERS and not isinstance(value, dict):
+                continue
+            if isinstance(value, dict):
+                self._add(kind, name, (*keys, name), value)
+            else:
+                self.bad(kind, (*keys, name), "an object")
+
+    def _add_packages(self, keys: Keys, packages: Any) -> None:
+        if not isinstance(packages, list):
+            self.bad(Kind.PLUGIN, keys, "a list")
+            return
+        for package in packages:
+            spelled, *options = package if isinstance(package, list) and package else [package]
+            if not isinstance(spelled, str):
+                self.bad(Kind.PLUGIN, keys, "a list of package names")
+                continue
+            name = mask_secrets(re.sub(r"(?<=.)@[\w.^~-]+$", "", spelled[:500]))
+            script = self._scripts(spelled.removeprefix("file://"), os.path.dirname(self.path))
+            self._add(Kind.PLUGIN, name, (*keys, name), {"package": spelled, "options": options}, script)
+
+    def _add_hooks(self, keys: Keys, events: dict[str, Any]) -> None:
+        for event, groups in events.items():
+            if event in _NOT_EVENTS or groups is None or isinstance(groups, int):
+                continue
+            seen: Counter[str] = Counter()
+            for matcher, handler in _handlers(groups):
+                if not isinstance(handler, dict):
+                    self.bad(Kind.HOOK, (*keys, event), "a list of hooks")
+                    continue
+                # Counted per matcher, so that adding a hook does not rename those after it.
+                way = (*keys, event, matcher or "*", str(seen[matcher or "*"]))
+                seen[matcher or "*"] += 1
+                command = " ".join(str(handler[field]) for field in COMMAND_FIELDS if field in handler)
+                scripts = self._scripts(command, self.origin.project or os.path.dirname(self.path))
+                name = f"{event}:{matcher}" if matcher else event
+                self._add(Kind.HOOK, name, way, {**handler, "matcher": matcher}, scripts)
+
+    def _scripts(self, command: str, base: str) -> Files:
+        """The scripts that a command names, where they can be found: a change to one changes the hook."""
+        files: Files = {}
+        for match in _WORD.finditer(command[:4096]):
+            word = match[0].replace('"', "").replace("'", "")
+            if not _SCRIPT.search(word) or not word.isprintable():
+                continue
+            path = os.path.expanduser(_HOME_VARIABLE.sub("~", word))
+            path = _PROJECT_VARIABLE.sub(".", path)
+            if self.origin.part_of and (variable := _PLUGIN_VARIABLE.match(path)):
+                path = self.origin.part_of + path[variable.end() :]
+            path = os.path.normpath(os.path.join(base, path))
+            self.survey.watch_name(path)
+            if isinstance(first_missing(path), str) or os.path.isdir(path):
+                continue
+            source = single_file(self.survey, path)
+            files[word if isinstance(source, str) else path] = source
+        return files
+
+
+def _handlers(groups: Any) -> Iterator[tuple[str, Any]]:
+    """Some agents list an event's hooks flat, and others in groups that share a matcher."""
+    for group in groups if isinstance(groups, list) else [groups]:
+        if not isinstance(group, dict):
+            yield "", group
+            continue
+        matcher, inner = group.get("matcher") or "", group.get("hooks", group)
+        for handler in inner if isinstance(inner, list) else [inner]:
+            yield str(matcher)[:200], handler
+
+
+def _pointer(keys: Keys) -> str:
+    """A JSON Pointer, which keeps apart keys that hold any character."""
+    return readable("".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys))
+
+
+def add_config(
+    survey: Survey, kind: Kind, origin: Origin, path: str, key: str, *, bare: bool = False
+) -> None:
+    if (document := survey.config(kind, origin, path)) is not None:
+        ConfigFile(survey, origin, path, document).add(kind, key, bare=bare)

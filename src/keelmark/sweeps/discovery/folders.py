@@ -1,0 +1,169 @@
+"""Two ways through folders: looking for items, which follows links, and listing one item, which does not."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from keelmark.core import paths
+from keelmark.core.gaps import GapReason, Unreadable
+from keelmark.core.walk import Tree
+from keelmark.sweeps.discovery.survey import Files, FolderLink, Origin, Survey
+from keelmark.sweeps.model import Kind
+
+MOST_LINKED_FOLDERS = 20_000
+MOST_FILES = 100_000
+
+# What git keeps for itself changes with every fetch. Anything else that is put in `.git` is read.
+_GITS_OWN = re.compile(
+    r"(?:.*/)?\.git/(?:objects|refs|logs|info|lfs|modules|worktrees|branches|rr-cache|index|config|description"
+    r"|packed-refs|shallow|gc\.\w+|[A-Z_]+|hooks/[\w-]+\.sample)"
+)
+# Claude Code marks a cached plugin with these as sessions come and go.
+_PLUGIN_MARKS = re.compile(r"\.orphaned_at|\.in_use/\d+")
+
+
+@dataclass(slots=True)
+class Folder:
+    """One folder on a search. Links are resolved. Remove a name from `folders` to keep the search out.
+
+    `broken` holds the entries of which nothing could be told; those left there become gaps.
+    """
+
+    path: str
+    depth: int
+    folders: list[str]
+    files: list[str]
+    links: set[str]
+    broken: dict[str, Unreadable]
+
+
+def search(survey: Survey, kind: Kind, origin: Origin, top: str) -> Iterator[Folder]:
+    """Every folder from `top` down, parents first, through links."""
+    waiting = [(top, os.path.realpath(top), 0, tuple[str, ...]())]
+    linked = 0
+    while waiting:
+        path, real, depth, left_by_links = waiting.pop()
+        if left_by_links and (linked := linked + 1) > MOST_LINKED_FOLDERS:
+            detail = f"links lead to more than {MOST_LINKED_FOLDERS:,} folders"
+            survey.gap(kind, origin, top, Unreadable(GapReason.TOO_LARGE, detail))
+            continue
+        try:
+            folder = _list(path, depth)
+        except OSError as error:
+            survey.gap(kind, origin, path, Unreadable.because(error))
+            continue
+        survey.watch_folder(real)
+        yield folder
+        for name, problem in folder.broken.items():
+            survey.gap(kind, origin, os.path.join(path, name), problem)
+            survey.watch_name(os.path.join(path, name))
+        for name in reversed(folder.folders):
+            inner = os.path.join(path, name)
+            if name not in folder.links:
+                waiting.append((inner, os.path.join(real, name), depth + 1, left_by_links))
+                continue
+            target, behind = os.path.realpath(inner), (*left_by_links, real)
+            if any(paths.is_within(each, target) for each in behind):
+                problem = Unreadable(GapReason.SYMLINK_LOOP, "a link to a folder above itself")
+                survey.gap(kind, origin, inner, problem)
+            else:
+                waiting.append((inner, target, depth + 1, behind))
+
+
+def _list(path: str, depth: int) -> Folder:
+    folder = Folder(path, depth, [], [], set(), {})
+    with Tree(path) as tree:
+        kinds = tree.kinds("")
+    for name, kind in sorted(kinds.items()):
+        if ".git" in path and _GITS_OWN.fullmatch(f"{path}/{name}"):
+            continue
+        if kind == stat.S_IFLNK:
+            folder.links.add(name)
+            kind = _behind_link(os.path.join(path, name))
+        if isinstance(kind, Unreadable):
+            folder.broken[name] = kind
+        else:
+            (folder.folders if kind == stat.S_IFDIR else folder.files).append(name)
+    return folder
+
+
+def _behind_link(path: str) -> int | Unreadable:
+    try:
+        return stat.S_IFMT(os.stat(path).st_mode)
+    except FileNotFoundError:
+        return Unreadable(GapReason.NOT_FOUND, "a link that leads nowhere")
+    except OSError as error:
+        return Unreadable.because(error)
+
+
+def inventory(survey: Survey, path: str, *, is_plugin: bool = False) -> Files:
+    """The files of the item in a folder. It is listed once, however many links lead to it."""
+    key = (os.path.realpath(path), is_plugin)
+    if key not in survey.inventories:
+        try:
+            with Tree(key[0]) as tree:
+                files = _files_under(survey, tree)
+        except OSError as error:
+            files = {"": Unreadable.because(error)}
+        if is_plugin:
+            files = {name: source for name, source in files.items() if not _PLUGIN_MARKS.fullmatch(name)}
+        survey.inventories[key] = files
+    return survey.inventories[key]
+
+
+def _files_under(survey: Survey, tree: Tree) -> Files:
+    files: Files = {}
+    waiting = [""]
+    while waiting:
+        folder = waiting.pop()
+        if len(files) > MOST_FILES:
+            files[folder] = Unreadable(GapReason.TOO_LARGE, f"the item has more than {MOST_FILES:,} files")
+            continue
+        try:
+            kinds = tree.kinds(folder)
+        except OSError as error:
+            files[folder] = Unreadable.because(error)
+            continue
+        survey.watch_folder(f"{tree.root}/{folder}" if folder else tree.root)
+        for name, kind in sorted(kinds.items()):
+            path = paths.join(folder, name)
+            if ".git" in folder and _GITS_OWN.fullmatch(path):
+                continue
+            if kind == stat.S_IFREG:
+                files[path] = f"{tree.root}/{path}"
+            elif kind == stat.S_IFDIR:
+                waiting.append(path)
+            elif kind == stat.S_IFLNK:
+                files[path] = _follow_inside(tree.root, path)
+            else:
+                files[path] = kind if isinstance(kind, Unreadable) else not_regular()
+    return files
+
+
+def _follow_inside(root: str, path: str) -> str | FolderLink | Unreadable:
+    """A link out of an item is not read: it could lead to the user's keys, or to a device."""
+    link = f"{root}/{path}"
+    kind = _behind_link(link)
+    if isinstance(kind, Unreadable):
+        return kind
+    target = os.path.realpath(link)
+    if not paths.is_within(target, root):
+        return Unreadable(GapReason.UNREADABLE, "a link that leads outside the item")
+    if kind == stat.S_IFDIR:
+        return FolderLink(os.path.relpath(target, root))
+    return target if kind == stat.S_IFREG else not_regular()
+
+
+def single_file(survey: Survey, path: str) -> str | Unreadable:
+    """Where to read a file that is an item, or a hook's script. A link is followed."""
+    survey.watch_name(path)
+    kind = _behind_link(path)
+    if isinstance(kind, Unreadable):
+        return kind
+    return os.path.realpath(path) if kind == stat.S_IFREG else not_regular()
+
+
+def not_regular() -> Unreadable:
+    return Unreadable(GapReason.UNREADABLE, "not a regular file")

@@ -1,0 +1,71 @@
+"""Items that are files and folders: skills, commands, subagents and hook programs."""
+
+import os
+
+from keelmark.core import paths
+from keelmark.sweeps.discovery.entries import add_config
+from keelmark.sweeps.discovery.folders import Folder, inventory, search, single_file
+from keelmark.sweeps.discovery.survey import Candidate, Origin, Survey
+from keelmark.sweeps.model import Kind
+
+_PROMPT_SUFFIXES = (".md", ".mdc", ".markdown", ".toml", ".yaml", ".yml", ".json", ".txt")
+
+
+def is_skill(folder: Folder) -> bool:
+    return any(name.lower() == "skill.md" for name in (*folder.files, *folder.broken))
+
+
+def add_skills(survey: Survey, origin: Origin, top: str) -> None:
+    for folder in search(survey, Kind.SKILL, origin, top):
+        if is_skill(folder):
+            add_skill(survey, origin, folder.path)
+            folder.broken.clear()
+            if folder.depth:  # a stray SKILL.md at the top must not hide the linked skills beside it
+                folder.folders.clear()
+
+
+def add_skill(survey: Survey, origin: Origin, path: str) -> None:
+    """Add the skill in a folder, and those inside it."""
+    if survey.has(Kind.SKILL, path):
+        return
+    files = inventory(survey, path)
+    heads = [paths.split(name) for name in files if name[-8:].lower() == "skill.md"]
+    # Of several spellings in one folder, agents take the one in capitals.
+    head_in = {folder: name for folder, name in sorted(heads, reverse=True) if len(name) == 8}
+    name = os.path.basename(path)
+    survey.add(Candidate(Kind.SKILL, origin, name, path, files, head_in.pop("", None), is_folder=True))
+    for inner in sorted(head_in):
+        if paths.covering(paths.split(inner)[0], head_in) is None:
+            add_skill(survey, origin, os.path.join(path, inner))
+
+
+def add_prompts(survey: Survey, kind: Kind, origin: Origin, top: str) -> None:
+    """Add a command or subagent for each file under `top`, named by its way down from there."""
+    for folder in search(survey, kind, origin, top):
+        for name in folder.files:
+            if name.lower().endswith(_PROMPT_SUFFIXES):
+                path = os.path.join(folder.path, name)
+                add_file(survey, kind, origin, path, os.path.relpath(path, top))
+
+
+def add_file(survey: Survey, kind: Kind, origin: Origin, path: str, spelled: str = "") -> None:
+    file = os.path.basename(path)
+    name = os.path.splitext(spelled or file)[0].removesuffix(".prompt").removesuffix(".agent")
+    head = file if file.lower().endswith((".md", ".mdc", ".markdown")) else None
+    survey.add(Candidate(kind, origin, name.replace("/", ":"), path, {file: single_file(survey, path)}, head))
+
+
+def add_hook_folder(survey: Survey, origin: Origin, top: str) -> None:
+    """A JSON file there lists hooks. Any other file, and any folder, is a hook program."""
+    for folder in search(survey, Kind.HOOK, origin, top):
+        for name in folder.files:
+            path = os.path.join(top, name)
+            if name.endswith(".json"):
+                survey.watch_name(path)
+                add_config(survey, Kind.HOOK, origin, path, "hooks")
+            elif not name.startswith(".") and not name.endswith(".md"):
+                add_file(survey, Kind.HOOK, origin, path)
+        for name in folder.folders:
+            path = os.path.join(top, name)
+            survey.add(Candidate(Kind.HOOK, origin, name, path, inventory(survey, path), is_folder=True))
+        folder.folders.clear()

@@ -1,0 +1,112 @@
+"""Search named folders to any depth, for agents' places and for items that lie anywhere else."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from keelmark.agents.surface import Holds, Place
+from keelmark.core import paths
+from keelmark.core.progress import Progress, silent
+from keelmark.sweeps.discovery import items, plugins
+from keelmark.sweeps.discovery.entries import add_config
+from keelmark.sweeps.discovery.folders import Folder, search
+from keelmark.sweeps.discovery.machine import KINDS, add_place, all_places, is_missing
+from keelmark.sweeps.discovery.survey import Origin, Survey
+from keelmark.sweeps.model import UNKNOWN_AGENT, Kind
+
+_LOOSE_SERVERS = re.compile(r"(?:\w+_)?mcp(?:[_-](?:config|settings))?\.json|claude_desktop_config\.json")
+
+
+def survey_folders(roots: Iterable[str], progress: Progress = silent) -> Survey:
+    finder = _Finder(Survey(progress))
+    for root in roots:
+        finder.search(root)
+    return finder.survey
+
+
+class _Finder:
+    def __init__(self, survey: Survey) -> None:
+        self.survey = survey
+        self._by_last_name: dict[str, list[tuple[str, str, Place]]] = defaultdict(list)
+        for agent, place in all_places():
+            # A place is known by the end of its path, in any project or home, and by where it was moved to.
+            ending = "/" + "/".join(place.location.parts)
+            for way in {ending, place.location.resolve()} if place.location.moves else {ending}:
+                self._by_last_name[os.path.basename(way)].append((way, agent, place))
+
+    def search(self, root: str) -> None:
+        around = next((each for path in paths.parents(root) for each in self._places_at(path)), None)
+        origin = Origin(around[1].agent if around else UNKNOWN_AGENT, root)
+        if is_missing(self.survey, root) or not self.survey.visit_root(Kind.SKILL, origin):
+            return
+        if self._add_places(root):
+            return
+        kind = KINDS[around[0].holds] if around else None
+        if not os.path.isdir(root):
+            self._add_named_file(origin, kind)
+        elif kind in (Kind.COMMAND, Kind.SUBAGENT):
+            items.add_prompts(self.survey, kind, origin, root)
+        elif around and kind is Kind.HOOK:
+            items.add_hook_folder(self.survey, origin, root)
+        else:
+            self._search_under(origin)
+
+    def _search_under(self, origin: Origin) -> None:
+        within: dict[str, Origin] = {}
+        for folder in search(self.survey, Kind.SKILL, origin, origin.root):
+            outer = paths.covering(folder.path, within)
+            here = within[outer] if outer is not None else origin._replace(root=folder.path)
+            if inner := self._add_item(folder, here, origin.agent):
+                within[folder.path] = inner
+            if inner or outer is not None:
+                # Links out of an item are its own gaps, and are not followed.
+                folder.folders = [name for name in folder.folders if name not in folder.links]
+                folder.files = [name for name in folder.files if name not in folder.links]
+                folder.broken.clear()
+            folder.folders = [
+                name for name in folder.folders if not self._add_places(f"{folder.path}/{name}")
+            ]
+            for name in folder.files:
+                if not self._add_places(path := f"{folder.path}/{name}") and outer is None:
+                    self._add_loose_config(origin._replace(root=path))
+
+    def _add_item(self, folder: Folder, origin: Origin, agent: str) -> Origin | None:
+        """Add the plugin or skill that a folder is, and return the origin of what lies inside it."""
+        if made_for := plugins.plugin_agent(folder):
+            origin = origin._replace(agent=made_for if agent == UNKNOWN_AGENT else agent)
+            plugins.add_plugin(self.survey, origin, folder.path, os.path.basename(folder.path))
+            return origin._replace(part_of=folder.path)
+        if items.is_skill(folder):
+            items.add_skill(self.survey, origin, folder.path)
+            return origin
+        return None
+
+    def _add_named_file(self, origin: Origin, kind: Kind | None) -> None:
+        folder, name = os.path.split(origin.root)
+        if name.lower() == "skill.md":
+            items.add_skill(self.survey, origin._replace(root=folder), folder)
+        elif not self._add_loose_config(origin):
+            items.add_file(self.survey, kind or Kind.COMMAND, origin, origin.root)
+
+    def _add_loose_config(self, origin: Origin) -> bool:
+        name = os.path.basename(origin.root)
+        if name == "hooks.json":
+            add_config(self.survey, Kind.HOOK, origin, origin.root, "hooks")
+        elif _LOOSE_SERVERS.fullmatch(name):
+            add_config(self.survey, Kind.MCP_CONFIG, origin, origin.root, "mcpServers", bare=True)
+        else:
+            return False
+        return True
+
+    def _add_places(self, path: str) -> bool:
+        found = list(self._places_at(path))
+        for place, origin in found:
+            add_place(self.survey, place, origin)
+        return any(place.holds is not Holds.PROJECTS for place, _ in found)
+
+    def _places_at(self, path: str) -> Iterator[tuple[Place, Origin]]:
+        for ending, agent, place in self._by_last_name.get(os.path.basename(path), ()):
+            if path.endswith(ending):
+                project = path.removesuffix(ending) if place.location.anchor == "project" else None
+                yield place, Origin(agent, path, project=project)

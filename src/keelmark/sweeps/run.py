@@ -1,0 +1,179 @@
+"""Run a sweep: discover, judge, record, alert."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+
+from keelmark.core import clock, durable, paths
+from keelmark.core.errors import explained
+from keelmark.core.gaps import GapReason, Unreadable
+from keelmark.core.lock import lock_file
+from keelmark.core.places import state_folder
+from keelmark.core.progress import Progress, silent
+from keelmark.core.settings import Settings
+from keelmark.core.settings.sweeps import AUTO_QUARANTINE
+from keelmark.sweeps import alerts, history, quarantine, vault
+from keelmark.sweeps.alerts import Alert
+from keelmark.sweeps.compare import Status, compare
+from keelmark.sweeps.decisions import Decisions
+from keelmark.sweeps.discovery import Survey, survey_folders, survey_machine
+from keelmark.sweeps.discovery.survey import Origin, first_missing
+from keelmark.sweeps.judging import judge
+from keelmark.sweeps.model import UNKNOWN_AGENT, Item, Kind, Scope, Sweep, Trigger, Verdict
+from keelmark.sweeps.rules.book import load_rules
+
+StrPath = str | os.PathLike[str]
+
+_LOCK_WAIT_SECONDS = 120.0
+_MOST_LOOKED_BACK = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Swept:
+    """`is_recorded` is False only for a `watch` sweep that found nothing new."""
+
+    sweep: Sweep
+    alerts: tuple[Alert, ...]
+    is_recorded: bool
+    survey: Survey
+
+
+def sweep_now(
+    roots: Iterable[StrPath] = (), projects: Iterable[StrPath] = (), *, progress: Progress = silent
+) -> Sweep:
+    """Sweep, record and alert. With `roots`, only those folders are searched, and `projects` with them."""
+    return run(Trigger.MANUAL, roots, projects, progress=progress).sweep
+
+
+def sweep_gate(path: StrPath, *, progress: Progress = silent) -> Sweep:
+    """Check a folder before it is installed. This is recorded, and raises no alert."""
+    return run(Trigger.INSTALL_GATE, [path], progress=progress).sweep
+
+
+def run(
+    trigger: Trigger,
+    roots: Iterable[StrPath] = (),
+    projects: Iterable[StrPath] = (),
+    *,
+    announce: bool = True,
+    progress: Progress = silent,
+) -> Swept:
+    """Without `announce`, alerts are only logged: the caller shows them to a user who is there."""
+    settings = Settings()
+    named, projects = _absolute(roots), _absolute(projects)
+    scope = Scope.NAMED if named else Scope.MACHINE
+    with locked():
+        vault.settle()
+        if named:
+            survey = survey_folders([*named, *projects], progress)
+        else:
+            survey = survey_machine(
+                projects, current_folder() if trigger is Trigger.MANUAL else None, progress
+            )
+        rules_version, items = examine(survey, settings, progress)
+        if scope is Scope.MACHINE and settings.get(AUTO_QUARANTINE):
+            items = quarantine.put_away_flagged(items)
+        if trigger is Trigger.INSTALL_GATE:
+            _require_something(survey, items, named[0])
+            sweep = _as_sweep(trigger, scope, rules_version, survey, items)
+            history.record(sweep, settings)
+            return Swept(sweep, (), True, survey)
+        earlier = _back_to_last_of_machine()
+        items += quarantine.held_rows(survey, items)
+        _note_missing_roots(survey, scope, earlier)
+        sweep = _as_sweep(trigger, scope, rules_version, survey, items)
+        is_recorded = trigger is not Trigger.WATCH or not earlier or _has_news(earlier[-1], sweep)
+        if is_recorded:
+            history.record(sweep, settings)
+        raised = alerts.raise_alerts(sweep, earlier, announce=announce)
+    if announce:
+        alerts.show_on_desktop(raised, settings)
+    return Swept(sweep, raised, is_recorded, survey)
+
+
+@contextmanager
+def locked() -> Iterator[None]:
+    """Sweeps, approvals and moves take turns, so the history is in order and no alert is raised twice."""
+    with explained("use the state folder"):
+        durable.make_folders(state_folder("sweeps"))
+    with lock_file(state_folder("sweeps", "lock"), _LOCK_WAIT_SECONDS):
+        yield
+
+
+def examine(survey: Survey, settings: Settings, progress: Progress) -> tuple[str, list[Item]]:
+    """The version of the rules, and the survey's items as they judge them, with approvals applied."""
+    book, decided = load_rules(settings), Decisions()
+    return book.version, [decided.applied_to(item) for item in judge(survey, book, progress)]
+
+
+def current_folder() -> str | None:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return None
+
+
+def _absolute(folders: Iterable[StrPath]) -> list[str]:
+    several = [folders] if isinstance(folders, str | os.PathLike) else folders
+    return list(dict.fromkeys(os.path.abspath(os.path.expanduser(each)) for each in several))
+
+
+def _require_something(survey: Survey, items: Sequence[Item], path: str) -> None:
+    """A gate that found nothing to judge has not passed the folder."""
+    if not items and not survey.gaps:
+        problem = Unreadable(GapReason.NOT_FOUND, "it holds no skill, plugin or agent's config")
+        survey.gap(Kind.SKILL, Origin(UNKNOWN_AGENT, path), path, problem)
+
+
+def _back_to_last_of_machine() -> list[Sweep]:
+    """The sweeps that this one follows, newest first: any recent named ones, then the last of the machine."""
+    named: list[Sweep] = []
+    for sweep in islice(history.newest_first(), _MOST_LOOKED_BACK):
+        if sweep.scope is Scope.MACHINE:
+            return [*named, sweep]
+        if sweep.trigger is not Trigger.INSTALL_GATE:
+            named.append(sweep)
+    return [*named, *filter(None, [history.last_of_machine()])]
+
+
+def _note_missing_roots(survey: Survey, scope: Scope, earlier: Sequence[Sweep]) -> None:
+    """A place that held items and is gone may be an unmounted disk, so at first it proves nothing."""
+    if scope is Scope.NAMED:
+        return
+    problem = Unreadable(GapReason.ROOT_MISSING, "it held items in the previous sweep, and is gone")
+    for sweep in earlier:
+        live = (item for item in sweep.examined if item.verdict is not Verdict.QUARANTINED)
+        for root, item in {item.root: item for item in live}.items():
+            is_ours = sweep.scope is Scope.MACHINE or paths.covering(root, survey.absent_roots) is not None
+            if is_ours and isinstance(first_missing(root), str):
+                survey.gap(item.kind, Origin(item.agent, root), root, problem)
+
+
+def _as_sweep(trigger: Trigger, scope: Scope, rules_version: str, survey: Survey, items: list[Item]) -> Sweep:
+    return Sweep(
+        sweep_id=os.urandom(6).hex(),
+        time=clock.stamp(),
+        host=os.uname().nodename,
+        trigger=trigger,
+        scope=scope,
+        rules_version=rules_version,
+        complete=not survey.gaps,
+        roots=tuple(sorted(survey.roots)),
+        absent_roots=tuple(sorted(survey.absent_roots)),
+        examined=tuple(sorted(items, key=lambda item: (item.agent, item.kind, item.name, item.identity))),
+        skipped=tuple(survey.gaps[key] for key in sorted(survey.gaps)),
+    )
+
+
+def _has_news(earlier: Sweep, later: Sweep) -> bool:
+    """Whether `later` says anything that `earlier` does not. Having looked in fewer projects is no news."""
+
+    def facts(sweep: Sweep) -> set[object]:
+        return {
+            *sweep.skipped,
+            *((item.identity, item.content_hash, item.verdict) for item in sweep.examined),
+        }
+
+    return not facts(later) <= facts(earlier) or compare(earlier, later).count(Status.RESOLVED) > 0
