@@ -127,9 +127,8 @@ def _show_cohort(result: "Cohort") -> None:
     for warning, aliases in concerned.items():
         warn(f"{aliases[0] if len(aliases) == 1 else counted(len(aliases), 'wallet')}: {warning}")
     made = f"{result.created:,} created" + (f" ({result.degraded:,} degraded)" if result.degraded else "")
-    say(
-        f"{counted(result.total, 'wallet')}: {made}, {result.skipped_low:,} skipped, {result.failed:,} failed."
-    )
+    rest = f"{result.skipped_low:,} skipped, {result.failed:,} failed"
+    say(f"{counted(result.total, 'wallet')}: {made}, {rest}.")
 
 
 def _verdict(result: "Capture") -> Piece:

@@ -145,9 +145,11 @@ def reindex_records(root: RecordsRoot) -> Reindexed:
             timeline.require_index(contents)
         late, gaps = timeline.read_all([name for name in contents.names if name not in known])
         on_disk = set(map(id_in, contents.names))
-        entries = {each["id"]: each for each in contents.index.entries if each["id"] in on_disk}
-        for entry in [*(known[name] for name in contents.names if name in known), *map(entry_for, late)]:
-            entries[entry["id"]] = entries.get(entry["id"], {}) | entry
+        listed = [each for each in contents.index.entries if each["id"] in on_disk]
+        found = [*(known[name] for name in contents.names if name in known), *map(entry_for, late)]
+        entries: dict[str, Entry] = {}
+        for entry in [*listed, *found]:
+            entries.setdefault(entry["id"], {}).update(entry)
         contents.index.entries[:] = [entries[each] for each in sorted(filter(None, entries), key=id_order)]
         saved, files = None, {}
         if contents.problem and contents.stored is not None:

@@ -58,14 +58,16 @@ class Canvas:
 
 def parse_canvas(text: str) -> Canvas:
     front, body = plain_yaml.split_front_matter(text)
-    lines = markdown.prose_lines(_PROVENANCE.sub("", body))
     problems = []
     try:
         header = plain_yaml.load(front or "")
     except Unreadable as problem:
         header = None
         problems.append(f"its front matter is not YAML ({problem})")
-    conviction = header.get("core_conviction") if isinstance(header, dict) else None
+    if not isinstance(header, dict):
+        header, body = {}, text  # the dashes may have been rules around ordinary notes
+    lines = markdown.prose_lines(_PROVENANCE.sub("", body))
+    conviction = header.get("core_conviction")
     if not isinstance(conviction, str):
         conviction = _labelled(lines).get("core conviction", "")
     library = markdown.under(lines, "Quotes Library")

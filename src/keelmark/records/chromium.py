@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from keelmark.core.errors import KeelmarkError, needs_extra
@@ -41,11 +41,11 @@ def running_chromium(named: str = "") -> Iterator["Browser"]:
     with needs_extra("browser"):
         from playwright.sync_api import Error, sync_playwright
 
-    with sync_playwright() as playwright:
+    with ExitStack() as running:
         try:
-            browser = _launch(playwright.chromium, program)
-        except Error as error:
-            cause = error.message.partition("\n")[0]
+            browser = _launch(running.enter_context(sync_playwright()).chromium, program)
+        except (Error, OSError) as error:
+            cause = str(error).partition("\n")[0]
             raise KeelmarkError("BROWSER_FAILED", f"the browser {program} did not start: {cause}") from None
         try:
             yield browser

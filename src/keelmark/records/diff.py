@@ -38,9 +38,10 @@ class Baselines:
         named = self.named
         try:
             day, margin = date.fromisoformat(named.date), timedelta(days=1)  # a run may pass midnight
-            nearby, self.unreadable = timeline.read_days(contents, str(day - margin), str(day + margin))
+            names = contents.names_between(str(day - margin), str(day + margin))
         except (ValueError, OverflowError):
             raise KeelmarkError("INVALID_BASELINE", f"{named.path} has no valid `event_date`") from None
+        nearby, self.unreadable = timeline.read_all(names)
         same_day = [each for each in nearby if (each.date, each.trigger) == (named.date, named.trigger)]
         same_run = [each for each in nearby if named.cohort_id and each.cohort_id == named.cohort_id]
         best_last = [*same_day, *same_run, named]

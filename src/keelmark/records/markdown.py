@@ -8,6 +8,7 @@ from itertools import groupby
 from keelmark.core.spelling import printable
 
 _HEADING = re.compile(r" {0,3}(#{1,6})\s+(.*)")
+_UNDERLINED = re.compile(r"(?:\A|(?<=\n\n))(\w[\w ]*)\n([=-])\2{2,} *$", re.MULTILINE)
 _FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})")
 _CELL_EDGE = re.compile(r"(?<!\\)\|")
 _RULE_CELL = re.compile(r":?-+:?")
@@ -47,8 +48,9 @@ class Section:
 
 
 def prose_lines(text: str) -> list[str]:
-    """The lines of `text`, with those of code blocks and comment blocks made blank."""
+    """The lines of `text`, with code and comment blocks made blank, and every heading spelled with `#`."""
     lines, closer = [], None
+    text = _UNDERLINED.sub(lambda match: f"{'#' if match[2] == '=' else '##'} {match[1]}", text)
     for line in re.split(r"\r\n?|\n", text):
         if closer:
             closer = None if re.match(closer, line) else closer

@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from keelmark.core.gaps import GapReason, Unreadable
+from keelmark.core.spelling import readable
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -90,7 +91,7 @@ def spell(value: object) -> str:
         return "[" + ", ".join(map(spell, value)) + "]"
     if isinstance(value, str) and _SAFE_UNQUOTED.fullmatch(value):
         return value
-    spelled = json.dumps(value, ensure_ascii=False)
+    spelled = json.dumps(readable(value) if isinstance(value, str) else value, ensure_ascii=False)
     # Shell readers cut front matter at any three dashes.
     return re.sub(
         r"-(?=--)|[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda m: f"\\u{ord(m[0]):04x}", spelled

@@ -10,6 +10,7 @@ from keelmark.core.gaps import Unreadable
 from keelmark.core.text import read_text
 from keelmark.records import events, outcome
 from keelmark.records.canvas import LARGEST_CANVAS, parse_canvas
+from keelmark.records.daily_limit import DailyLimit
 from keelmark.records.diff import Baselines
 from keelmark.records.draft import Draft, Order
 from keelmark.records.index import aliases_in
@@ -53,6 +54,7 @@ class Recorder:
         baseline_id = self.baselines.named.id if self.baselines else None
         self._renderer = Renderer(root, cohort_id=cohort_id, baseline_id=baseline_id)
         self._canvases = FolderNames(root.path / "canvas")
+        self._daily_limit = DailyLimit(root)
         self._open = ExitStack()
         self._camera = self._open.enter_context(closing(Camera(root.settings, base_url)))
         self._visuals = self._open.enter_context(closing(Visuals(root, self._camera)))
@@ -66,7 +68,7 @@ class Recorder:
         self._open.close()
 
     def record_one(self, order: Order) -> Capture:
-        if order.once_a_day and self._has_record(self.timeline.look(), order, clock.stamp()[:10]):
+        if order.once_a_day and self._is_one_too_many(self.timeline.look(), order, clock.stamp()[:10]):
             return outcome.skipped(order, Skip.ALREADY_RECORDED)
         [result] = self.record([(order, self.scores.fetch(order.wallet.address))])
         if isinstance(result, KeelmarkError):
@@ -178,7 +180,7 @@ class Recorder:
             kept = {
                 draft.id: (draft, record)
                 for draft, record in finished
-                if not (draft.order.once_a_day and self._has_record(contents, draft.order, draft.day))
+                if not self._is_one_too_many(contents, draft.order, draft.day)
             }
             files = {path: data for draft, _ in kept.values() for path, data in draft.files.items()}
             if kept:
@@ -191,11 +193,8 @@ class Recorder:
             for draft, _ in finished
         ]
 
-    def _has_record(self, contents: Contents, order: Order, day: str) -> bool:
-        """By the address in the files themselves: the index knows only aliases, and those change."""
-        records, _ = self.timeline.read_days(contents, day, day, trigger=order.trigger)
-        same = (each for each in records if (each.date, each.trigger) == (day, order.trigger))
-        return any(each.is_about(order.wallet.address) for each in same)
+    def _is_one_too_many(self, contents: Contents, order: Order, day: str) -> bool:
+        return order.once_a_day and self._daily_limit.is_reached(contents, order.wallet, day)
 
     def _emit(self, drafts: Sequence[Draft]) -> str | None:
         """Why the events could not be written, if so."""

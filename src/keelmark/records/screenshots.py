@@ -73,9 +73,18 @@ class Camera:
             raise KeelmarkError(
                 "SCREENSHOT_FAILED", "the `profile_url` setting names no page for the browser"
             )
-        browser, url = self._started(), self.url_for(wallet)
+        browser = self._started()
+        try:
+            return self._take_with(browser, wallet)
+        except KeelmarkError:
+            if browser.is_connected():
+                raise
+        return self._take_with(self._started(), wallet)
+
+    def _take_with(self, browser: "Browser", wallet: Wallet) -> Picture:
         from playwright.sync_api import Error
 
+        url = self.url_for(wallet)
         width, height = map(int, self.viewport.split("x"))
         value = _filled(self._value, wallet, lambda text: json.dumps(text, ensure_ascii=False)[1:-1])
         try:

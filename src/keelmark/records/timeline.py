@@ -38,6 +38,16 @@ class Contents:
     stored: bytes | None = None
     problem: Unreadable | None = None
 
+    def names_between(self, first_day: str, last_day: str, *, trigger: str | None = None) -> list[str]:
+        """The files, less those that the index lists with another day or trigger."""
+        ruled_out = {
+            f"{entry['id']}.md"
+            for entry in self.index.entries
+            if not first_day <= str(entry.get("date") or first_day)[:10] <= last_day
+            or (trigger and entry.get("trigger", trigger) != trigger)
+        }
+        return [name for name in self.names if name not in ruled_out]
+
 
 def id_in(name: str) -> str:
     match = RECORD_ID.match(name)
@@ -52,8 +62,9 @@ class Timeline:
 
     def look(self) -> Contents:
         """What the timeline holds, once any interrupted commit is settled."""
-        if not os.path.lexists(self.folder):
-            return Contents()
+        with explained(f"use {self.root.relative(self.folder)}"):
+            if self.folder.name not in os.listdir(self.folder.parent):
+                return Contents()
         with self.locked(to_change=False) as contents:
             return contents
 
@@ -130,7 +141,7 @@ class Timeline:
             mode = os.stat(self.folder / INDEX).st_mode & 0o777
         changes.append(_change(INDEX, contents.stored, contents.index.to_bytes(), mode))
         with Tree(self.folder) as tree:
-            commit(tree, changes, label="record capture")
+            commit(tree, changes, label="change of the records timeline")
 
     def read_all(self, names: Sequence[str]) -> tuple[list[Record], list[str]]:
         """The records in these files, oldest first, and a line for each file that could not be read."""
@@ -141,18 +152,6 @@ class Timeline:
             except (Unreadable, KeelmarkError) as problem:
                 problems.append(f"{self.root.relative(self.folder / name)} could not be read: {problem}")
         return records, problems
-
-    def read_days(
-        self, contents: Contents, first: str, last: str, *, trigger: str | None = None
-    ) -> tuple[list[Record], list[str]]:
-        """As `read_all`, less the files that the index lists with other days or triggers."""
-        ruled_out = {
-            f"{entry['id']}.md"
-            for entry in contents.index.entries
-            if not first <= str(entry.get("date") or first)[:10] <= last
-            or (trigger and entry.get("trigger", trigger) != trigger)
-        }
-        return self.read_all([name for name in contents.names if name not in ruled_out])
 
 
 def _change(path: str, old: bytes | None, new: bytes, mode: int) -> Change:

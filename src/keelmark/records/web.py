@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -38,15 +39,17 @@ class Service:
         import httpx2
 
         self._url, self._seconds, self._largest_reply = url.rstrip("/"), seconds, largest_reply
-        self._client = httpx2.Client(
-            headers={name: value for name, value in headers.items() if value},
-            limits=httpx2.Limits(max_connections=None),
-        )
+        self._client: httpx2.Client | None = None
+        # It fails on a proxy or certificate setting in the environment, which is an outage like any other.
+        with suppress(ImportError, OSError, ValueError, httpx2.InvalidURL):
+            sent = {name: value for name, value in headers.items() if value}
+            self._client = httpx2.Client(headers=sent, limits=httpx2.Limits(max_connections=None))
         self._quiet_until = 0.0
         self._failures = 0
 
     def close(self) -> None:
-        self._client.close()
+        if self._client:
+            self._client.close()
 
     def ask(self, method: str, path: str, body: bytes | None = None, content_type: str = "") -> Reply:
         """The last reply, whatever its status, or `NoReply`."""
@@ -79,6 +82,8 @@ class Service:
     def _once(self, method: str, path: str, body: bytes | None, content_type: str, deadline: float) -> Reply:
         import httpx2
 
+        if self._client is None:
+            raise NoReply("was not asked: the proxy or certificate variables cannot be used")
         too_slow = NoReply(f"did not answer within {self._seconds:g} s")
         try:
             with self._client.stream(
