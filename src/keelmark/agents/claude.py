@@ -1,6 +1,8 @@
 """Claude Code."""
 
+from keelmark.agents.events import Moment
 from keelmark.agents.locations import HOME, PROJECT, SYSTEM
+from keelmark.agents.protocol import Hooks
 from keelmark.agents.surface import Holds, Place, Surface, in_each
 
 NAME = "claude"
@@ -29,4 +31,26 @@ SURFACE = Surface(
         Place(Holds.PROJECTS, _STATE, "projects"),
     ),
     manifests=(".claude-plugin/plugin.json",),
+)
+
+HOOKS = Hooks(
+    title="Claude Code",
+    programs=("claude",),
+    home=USER,
+    project_file=LOCAL / "settings.local.json",
+    user_file=USER / "settings.json",
+    project_skills=LOCAL / "skills",
+    user_skills=USER / "skills",
+    events={
+        "UserPromptSubmit": Moment.PROMPT,
+        "PreToolUse": Moment.BEFORE,
+        "PostToolUse": Moment.AFTER,
+        "PostToolUseFailure": Moment.AFTER,
+        "Stop": Moment.STOP,
+    },
+    sources={"Write": "write", "Edit": "edit", "MultiEdit": "edit", "NotebookEdit": "edit", "Bash": "shell"},
+    harmless=frozenset({"Read", "Glob", "Grep", "WebFetch", "WebSearch", "TodoWrite", "Task", "Agent"}),
+    matcher="Write|Edit|MultiEdit|NotebookEdit|Bash|mcp__.*",
+    off_switch=(("disableAllHooks",), True),
+    shows_messages=True,
 )

@@ -1,6 +1,8 @@
 """OpenAI Codex."""
 
+from keelmark.agents.events import Moment
 from keelmark.agents.locations import HOME, PROJECT, SYSTEM
+from keelmark.agents.protocol import Hooks
 from keelmark.agents.surface import Holds, Place, Surface, in_each
 
 NAME = "codex"
@@ -21,4 +23,25 @@ SURFACE = Surface(
         Place(Holds.PROJECTS, USER / "config.toml", "projects"),
     ),
     manifests=(".codex-plugin/plugin.json",),
+)
+
+HOOKS = Hooks(
+    title="Codex",
+    programs=("codex",),
+    home=USER,
+    project_file=LOCAL / "hooks.json",
+    user_file=USER / "hooks.json",
+    project_skills=PROJECT / ".agents/skills",
+    user_skills=HOME / ".agents/skills",
+    events={
+        "UserPromptSubmit": Moment.PROMPT,
+        "PreToolUse": Moment.BEFORE,
+        "PostToolUse": Moment.AFTER,
+        "Stop": Moment.STOP,
+    },
+    sources={"apply_patch": "edit", "Bash": "shell"},
+    harmless=frozenset({"update_plan", "view_image", "web_search", "spawn_agent"}),
+    matcher="apply_patch|Bash|mcp__.*",
+    advice="Codex skips a hook until you trust it: start Codex, type /hooks, and trust keelmark's.",
+    shows_messages=True,
 )

@@ -1,6 +1,8 @@
 """Cursor."""
 
+from keelmark.agents.events import Moment
 from keelmark.agents.locations import HOME, PROJECT, SYSTEM
+from keelmark.agents.protocol import TIMEOUT, Hooks, Json, Said, at, read_snake_case
 from keelmark.agents.surface import Holds, Place, Surface, in_each
 
 NAME = "cursor"
@@ -20,4 +22,50 @@ SURFACE = Surface(
         *in_each(Holds.SUBAGENTS, USER / "agents", LOCAL / "agents"),
     ),
     manifests=(".cursor-plugin/plugin.json",),
+)
+
+
+def _read(payload: Json) -> Said:
+    sid = payload.get("conversation_id") or payload.get("session_id")
+    return read_snake_case(payload)._replace(folder=_folder(payload), sid=sid)
+
+
+def _folder(payload: Json) -> object:
+    """A window may have several roots: the one in which the tool works, or else the first."""
+    listed = payload.get("workspace_roots")
+    roots = [root for root in listed if isinstance(root, str) and root] if isinstance(listed, list) else []
+    for place in (at(payload, "tool_input", "file_path"), payload.get("cwd")):
+        for root in roots:
+            if isinstance(place, str) and f"{place}/".startswith(f"{root.rstrip('/')}/"):
+                return root
+    return roots[0] if roots else payload.get("cwd")
+
+
+def _entry(command: str, matcher: str | None) -> Json:
+    return {"command": command, **({"matcher": matcher} if matcher else {}), "timeout": TIMEOUT}
+
+
+HOOKS = Hooks(
+    title="Cursor",
+    programs=("cursor", "cursor-agent"),
+    home=USER,
+    project_file=LOCAL / "hooks.json",
+    user_file=USER / "hooks.json",
+    project_skills=PROJECT / ".agents/skills",
+    user_skills=HOME / ".agents/skills",
+    events={
+        "beforeSubmitPrompt": Moment.PROMPT,
+        "preToolUse": Moment.BEFORE,
+        "postToolUse": Moment.AFTER,
+        "postToolUseFailure": Moment.AFTER,
+        "stop": Moment.STOP,
+    },
+    sources={"Write": "write", "Delete": "edit", "Shell": "shell"},
+    harmless=frozenset({"Read", "Grep", "Glob", "WebFetch", "WebSearch", "Task"}),
+    matcher="Write|Delete|Shell|MCP:.*",
+    entry=_entry,
+    version=1,
+    read=_read,
+    borrows=("claude", lambda payload: "cursor_version" in payload or "workspace_roots" in payload),
+    verdicts={Moment.BEFORE: '{"permission":"allow"}', Moment.PROMPT: '{"continue":true}'},
 )

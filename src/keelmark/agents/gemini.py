@@ -1,6 +1,8 @@
 """Gemini CLI."""
 
+from keelmark.agents.events import Moment
 from keelmark.agents.locations import HOME, PROJECT, SYSTEM
+from keelmark.agents.protocol import TIMEOUT, Hooks, nested_entry
 from keelmark.agents.surface import Holds, Place, Surface, in_each
 
 NAME = "gemini"
@@ -26,4 +28,38 @@ SURFACE = Surface(
         Place(Holds.PROJECTS, USER / "trustedFolders.json", ""),
     ),
     manifests=("gemini-extension.json",),
+)
+
+HOOKS = Hooks(
+    title="Gemini CLI",
+    programs=("gemini",),
+    home=USER,
+    project_file=LOCAL / "settings.json",
+    user_file=USER / "settings.json",
+    project_skills=PROJECT / ".agents/skills",
+    user_skills=HOME / ".agents/skills",
+    events={
+        "BeforeAgent": Moment.PROMPT,
+        "BeforeTool": Moment.BEFORE,
+        "AfterTool": Moment.AFTER,
+        "AfterAgent": Moment.STOP,
+    },
+    sources={"write_file": "write", "replace": "edit", "run_shell_command": "shell"},
+    harmless=frozenset(
+        {
+            "read_file",
+            "read_many_files",
+            "list_directory",
+            "glob",
+            "grep_search",
+            "web_fetch",
+            "google_web_search",
+            "write_todos",
+        }
+    ),
+    matcher="write_file|replace|run_shell_command|mcp_.*",
+    entry=lambda command, matcher: nested_entry(command, matcher, timeout=TIMEOUT * 1000),  # milliseconds
+    off_switch=(("hooksConfig", "enabled"), False),
+    project_advice="Gemini CLI loads a project's hooks only when started in its top folder; --user covers the rest.",
+    shows_messages=True,
 )

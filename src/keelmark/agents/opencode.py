@@ -1,6 +1,8 @@
 """opencode."""
 
+from keelmark.agents.events import Moment
 from keelmark.agents.locations import PROJECT, XDG_CONFIG
+from keelmark.agents.protocol import Hooks, Json, Said, at
 from keelmark.agents.surface import Holds, Surface, in_each
 
 NAME = "opencode"
@@ -25,4 +27,59 @@ SURFACE = Surface(
         *in_each(Holds.COMMANDS, *_CONFIGS, key="command"),
         *in_each(Holds.SUBAGENTS, *_CONFIGS, key="agent"),
     ),
+)
+
+
+def _read(payload: Json) -> Said:
+    """The plugin sends the arguments of each callback under their names, and `ctx` for the folder."""
+    given, output = payload.get("input"), payload.get("output")
+    parts = at(output, "parts")
+    texts = (
+        [at(part, "text") for part in parts if not at(part, "synthetic")] if isinstance(parts, list) else []
+    )
+    if at(given, "tool") is not None:
+        event: object = "tool.execute.after" if at(output, "args") is None else "tool.execute.before"
+    else:
+        event = at(payload, "event", "type") if parts is None else "chat.message"
+    return Said(
+        event=event,
+        folder=at(payload, "ctx", "directory"),
+        sid=at(given, "sessionID") or at(payload, "event", "properties", "sessionID"),
+        prompt="\n".join(text for text in texts if isinstance(text, str)),
+        tool=at(given, "tool"),
+        arguments=at(output, "args") or at(given, "args"),
+        call=at(given, "callID"),
+    )
+
+
+HOOKS = Hooks(
+    title="opencode",
+    programs=("opencode",),
+    home=USER,
+    project_file=LOCAL / "plugins/keelmark.js",
+    user_file=USER / "plugins/keelmark.js",
+    project_skills=PROJECT / ".agents/skills",
+    user_skills=HOME / ".agents/skills",
+    events={
+        "chat.message": Moment.PROMPT,
+        "tool.execute.before": Moment.BEFORE,
+        "tool.execute.after": Moment.AFTER,
+        "session.idle": Moment.STOP,
+    },
+    sources={
+        "write": "write",
+        "edit": "edit",
+        "multiedit": "edit",
+        "apply_patch": "edit",
+        "patch": "edit",
+        "bash": "shell",
+    },
+    harmless=frozenset(
+        {"read", "glob", "grep", "list", "lsp", "webfetch", "websearch", "codesearch"}
+        | {"todowrite", "todoread", "question", "skill", "task"}
+    ),
+    matcher=None,
+    plugin="opencode-plugin.js",
+    read=_read,
+    names_event=False,
 )

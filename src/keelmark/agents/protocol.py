@@ -1,0 +1,88 @@
+"""The vocabulary in which an agent's module describes its hooks."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from keelmark.agents.events import Moment
+from keelmark.agents.locations import Location
+
+Json = dict[str, Any]
+
+TIMEOUT = 15
+"""Seconds that an agent waits for the hook. Codex forgets its trust in an entry if this changes."""
+
+
+class Said(NamedTuple):
+    """The parts of a payload under common names. Each is whatever JSON the agent sent, or None."""
+
+    event: object
+    folder: object
+    sid: object
+    prompt: object
+    tool: object
+    arguments: object
+    call: object
+
+
+def read_snake_case(payload: Json) -> Said:
+    """Claude Code's names, which most agents have taken over."""
+    keys = ("hook_event_name", "cwd", "session_id", "prompt", "tool_name", "tool_input", "tool_use_id")
+    return Said(*map(payload.get, keys))
+
+
+def nested_entry(command: str, matcher: str | None, timeout: int = TIMEOUT) -> Json:
+    hooks = [{"type": "command", "command": command, "timeout": timeout}]
+    return {"matcher": matcher, "hooks": hooks} if matcher else {"hooks": hooks}
+
+
+def at(value: object, *keys: str) -> object:
+    """What lies under `keys` in nested objects, or None if something on the way is not an object."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+class Hooks(NamedTuple):
+    """How one agent runs hooks. Its module calls this `HOOKS`."""
+
+    title: str
+    programs: tuple[str, ...]
+    """The agent is on this machine if one of these is on the PATH, or if `home` exists."""
+    home: Location
+    project_file: Location
+    user_file: Location
+    project_skills: Location
+    user_skills: Location
+
+    events: Mapping[str, Moment]
+    sources: Mapping[str, str]
+    """The source of each known tool's changes. That of any other tool is `tool`."""
+    harmless: frozenset[str]
+    """Tools that change no file themselves. A subagent's own tools fire their own hooks."""
+    matcher: str | None
+    """The tools for which the hook is started; None for all."""
+
+    entry: Callable[[str, str | None], Json] = nested_entry
+    """What one event's list in the config gains, given the shell command and the matcher."""
+    version: int | None = None
+    """The `version` that the config needs at its top."""
+    plugin: str | None = None
+    """For an agent that has no hooks in its config: the file in `data/` that is installed instead."""
+    off_switch: tuple[tuple[str, ...], bool] | None = None
+    """The keys in the config, and their value, by which a user turns all hooks off."""
+    advice: str | None = None
+    """What a user must know or do after installing into a project, or for all of them."""
+    project_advice: str | None = None
+
+    read: Callable[[Json], Said] = read_snake_case
+    aliases: Mapping[str, Moment] = {}
+    """Further names for its events, which are understood but not installed."""
+    names_event: bool = True
+    """Whether payloads name their event. If not, the installed command does."""
+    borrows: tuple[str, Callable[[Json], bool]] | None = None
+    """Another agent whose hooks this one runs as well, and how to tell that a payload is this one's."""
+    quiet: str = "{}"
+    verdicts: Mapping[Moment, str] = {}
+    """Replies for the moments at which `quiet` would stop the agent."""
+    shows_messages: bool = False
+    """Whether a `systemMessage` in the reply reaches the user, and not the model."""
