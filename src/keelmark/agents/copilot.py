@@ -55,8 +55,6 @@ HOOKS = Hooks(
     home=USER,
     project_file=LOCAL / "hooks/keelmark.json",
     user_file=USER / "hooks/keelmark.json",
-    project_skills=PROJECT / ".agents/skills",
-    user_skills=HOME / ".agents/skills",
     events={
         "userPromptSubmitted": Moment.PROMPT,
         "preToolUse": Moment.BEFORE,

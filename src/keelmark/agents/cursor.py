@@ -51,8 +51,6 @@ HOOKS = Hooks(
     home=USER,
     project_file=LOCAL / "hooks.json",
     user_file=USER / "hooks.json",
-    project_skills=PROJECT / ".agents/skills",
-    user_skills=HOME / ".agents/skills",
     events={
         "beforeSubmitPrompt": Moment.PROMPT,
         "preToolUse": Moment.BEFORE,

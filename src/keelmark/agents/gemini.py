@@ -36,8 +36,6 @@ HOOKS = Hooks(
     home=USER,
     project_file=LOCAL / "settings.json",
     user_file=USER / "settings.json",
-    project_skills=PROJECT / ".agents/skills",
-    user_skills=HOME / ".agents/skills",
     events={
         "BeforeAgent": Moment.PROMPT,
         "BeforeTool": Moment.BEFORE,
@@ -60,6 +58,6 @@ HOOKS = Hooks(
     matcher="write_file|replace|run_shell_command|mcp_.*",
     entry=lambda command, matcher: nested_entry(command, matcher, timeout=TIMEOUT * 1000),  # milliseconds
     off_switch=(("hooksConfig", "enabled"), False),
-    project_advice="Gemini CLI loads a project's hooks only when started in its top folder; --user covers the rest.",
+    project_advice="Gemini CLI loads these only when started in the top folder. --user covers the rest.",
     shows_messages=True,
 )

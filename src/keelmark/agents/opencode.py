@@ -58,8 +58,6 @@ HOOKS = Hooks(
     home=USER,
     project_file=LOCAL / "plugins/keelmark.js",
     user_file=USER / "plugins/keelmark.js",
-    project_skills=PROJECT / ".agents/skills",
-    user_skills=HOME / ".agents/skills",
     events={
         "chat.message": Moment.PROMPT,
         "tool.execute.before": Moment.BEFORE,

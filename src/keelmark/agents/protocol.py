@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from keelmark.agents.events import Moment
-from keelmark.agents.locations import Location
+from keelmark.agents.locations import HOME, PROJECT, Location
 
 Json = dict[str, Any]
 
@@ -51,8 +51,6 @@ class Hooks(NamedTuple):
     home: Location
     project_file: Location
     user_file: Location
-    project_skills: Location
-    user_skills: Location
 
     events: Mapping[str, Moment]
     sources: Mapping[str, str]
@@ -62,6 +60,8 @@ class Hooks(NamedTuple):
     matcher: str | None
     """The tools for which the hook is started; None for all."""
 
+    project_skills: Location = PROJECT / ".agents/skills"
+    user_skills: Location = HOME / ".agents/skills"
     entry: Callable[[str, str | None], Json] = nested_entry
     """What one event's list in the config gains, given the shell command and the matcher."""
     version: int | None = None
