@@ -1,12 +1,25 @@
+import errno
 import itertools
 import os
 import shutil
+import signal
+from pathlib import Path
 
 import pytest
 
 from keelmark import ConflictError, KeelmarkError
-from keelmark.core.commit import Change, Kind, Receipt, Version, commit, interrupted, read_version, recover
-from keelmark.core.hashing import sha256
+from keelmark.core.commit import (
+    Attachment,
+    Change,
+    Kind,
+    Receipt,
+    Version,
+    commit,
+    interrupted,
+    read_version,
+    recover,
+)
+from keelmark.core.hashing import GIT_BLOB, digest, sha256
 from keelmark.core.walk import Tree
 from support.faults import fail_at, kill_at, observed
 from support.privileges import unprivileged
@@ -41,8 +54,25 @@ def change_everything(root, receipt=None):
         commit(tree, changes, label="test", receipt=receipt)
 
 
+def crash(root):
+    """Kill a commit with every file swapped in, just before its second mark, `committed`."""
+
+    def run():
+        marks = itertools.count(1)
+
+        def observer(operation, name):
+            if operation == "write" and name.endswith(".ndjson") and next(marks) == 2:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        with observed(observer):
+            change_everything(root)
+
+    assert kill_at(0, run)
+
+
 @pytest.fixture(params=["native", "portable"])
-def states(request, root):
+def states(request, root, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda fd: None)  # a kill cannot tell, and the loops need not wait
     if request.param == "portable":
         request.getfixturevalue("without_native_calls")
     build(root)
@@ -68,16 +98,17 @@ def test_makes_every_kind_of_change(states):
 @pytest.mark.parametrize("fault_at", [fail_at, kill_at])
 def test_a_fault_at_any_write_leaves_all_old_or_all_new(root, tmp_path, states, fault_at):
     old, new = states
-    receipt = tmp_path / "receipt"
+    receipt, saved = tmp_path / "out/receipt", Attachment(str(tmp_path / "out/saved"), lambda: [b"bytes"])
     for number in itertools.count(1):
         build(root)
-        receipt.unlink(missing_ok=True)
-        hit = fault_at(number, lambda: change_everything(root, Receipt(str(receipt), "done")))
+        shutil.rmtree(receipt.parent, ignore_errors=True)
+        hit = fault_at(number, lambda: change_everything(root, Receipt(str(receipt), "done", (saved,))))
         # Recovery is interrupted too, a little later each time.
         for later in itertools.count(1, 3):
             if not fault_at(later, lambda: recover(root)):
                 break
         assert picture(root) == (new if receipt.exists() else old), number
+        assert sorted(picture(receipt.parent)) == (["receipt", "saved"] if receipt.exists() else [])
         assert interrupted(root) == []
         if not hit:
             break
@@ -98,11 +129,7 @@ def test_a_write_by_someone_else_puts_everything_back_and_survives(root, states,
 
 
 def test_recovery_keeps_a_file_edited_after_the_crash(root, states):
-    for number in itertools.count(1):
-        kill_at(number, lambda: change_everything(root))
-        if (root / "edit").exists() and (root / "edit").read_text() == "one":
-            break
-        recover(root)
+    crash(root)
     (root / "edit").write_text("theirs")
     assert interrupted(root.parent) == ["test"]
     (settled,) = recover(root)
@@ -118,3 +145,134 @@ def test_a_read_only_folder_is_named(root):
         change_everything(root)
     assert failure.value.code == "PERMISSION_DENIED"
     assert picture(root) == before
+
+
+def test_a_moved_root_is_recovered_and_its_successor_is_left_alone(root, tmp_path, states):
+    crash(root)
+    moved = root.rename(tmp_path / "moved")
+    assert recover(root) == []
+    write(root, {"to_folder/new": "new"})
+    assert (interrupted(root), recover(root), len(picture(root))) == ([], [], 2)
+    assert [each.root for each in recover(moved)] == [str(moved)]
+    assert picture(moved) == states[0]
+
+
+def test_a_root_brought_back_from_a_backup_is_recovered(root, tmp_path, states):
+    crash(root)
+    shutil.copytree(root.rename(tmp_path / "backup"), root, symlinks=True)
+    recover(root)
+    assert picture(root) == states[0]
+
+
+def test_a_journal_whose_root_stays_away_expires(root, tmp_path, states):
+    crash(root)
+    root.rename(tmp_path / "away")
+    write(tmp_path, {"state/journals/.keelmark-tmp-0": ""})
+    for path in (tmp_path / "state/journals").iterdir():
+        os.utime(path, (0, 0))
+    assert recover(root) == []
+    assert os.listdir(tmp_path / "state/journals") == []
+
+
+def test_rollback_on_a_file_system_without_modes(root, states):
+    crash(root)
+    for path in root.rglob("*"):
+        if path.is_file():
+            path.chmod(0o777)
+    assert recover(root)[0].kept == ()
+    assert {path: data for path, (_, data) in picture(root).items() if data} == {
+        path: text.encode() for path, text in OLD.items()
+    }
+
+
+def test_a_failed_read_is_not_taken_for_an_edit(root, states, monkeypatch):
+    def broken(*arguments):
+        raise OSError(errno.EIO, os.strerror(errno.EIO))
+
+    crash(root)
+    with monkeypatch.context() as patch, pytest.raises(KeelmarkError, match="Input/output"):
+        patch.setattr(os, "pread", broken)
+        recover(root)
+    recover(root)
+    assert picture(root) == states[0]
+
+
+def test_nothing_moves_back_under_a_commit_mark_that_cannot_be_overruled(root, states):
+    seen = itertools.count(1)
+
+    def journal_breaks(operation, name):
+        # It is flushed, named, then written and flushed for each mark. The second mark's flush is the sixth.
+        if name.endswith(".ndjson") and next(seen) >= 6:
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
+
+    with observed(journal_breaks), pytest.raises(KeelmarkError) as failure:
+        change_everything(root)
+    assert failure.value.code == "ROLLBACK_INTERRUPTED"
+    assert recover(root)[0].committed
+    assert picture(root) == states[1]
+
+
+def test_a_folder_that_shuts_out_its_owner_does_not_block_recovery(root):
+    def close_sub(root):
+        with Tree(root) as tree:
+            gone = Change("sub/edit", read_version(tree, "sub/edit"), None)
+            commit(tree, [gone, Change("sub", read_version(tree, "sub"), Version(Kind.FOLDER, 0))], label="t")
+
+    for number in itertools.count(1):
+        build(root)
+        with unprivileged():
+            hit = kill_at(number, lambda: close_sub(root))
+            recover(root)
+        mode = (root / "sub").stat().st_mode & 0o777
+        (root / "sub").chmod(0o755)
+        assert (mode, os.listdir(root / "sub")) in [(0o755, ["edit"]), (0, [])]
+        if not hit:
+            break
+
+
+def test_a_replaced_file_keeps_its_owner(root):
+    build(root)
+    owner = (1234, 5678) if os.geteuid() == 0 else (os.geteuid(), max(os.getgroups()))
+    os.chown(root / "edit", *owner)
+    change_everything(root)
+    assert ((root / "edit").stat().st_uid, (root / "edit").stat().st_gid) == owner
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "code"), [("last", b"wrong", "CONTENT_DAMAGED"), ("../last", b"", "UNSAFE_PATH")]
+)
+def test_many_changes_named_by_git_go_in_together_or_not_at_all(root, path, content, code):
+    empty = Version(Kind.FILE, 0o644, digest(GIT_BLOB, [], 0))
+    changes = [Change(f"{number}", None, empty) for number in range(100)]
+    with Tree(root) as tree:
+        with pytest.raises(KeelmarkError) as failure:
+            commit(
+                tree, [*changes, Change(path, None, empty, lambda: [content])], label="t", algorithm=GIT_BLOB
+            )
+        assert (failure.value.code, picture(root)) == (code, {})
+        assert commit(tree, changes, label="t", algorithm=GIT_BLOB) is None
+    assert len(picture(root)) == 100
+
+
+SAMPLE = Path(__file__).parents[1] / "samples/v1/bundles/journal.ndjson"
+
+
+def test_the_version_1_sample_is_recovered(root, tmp_path):
+    journal = SAMPLE.read_text().replace("/home/user/notes", str(root))
+    write(tmp_path, {"state/journals/0123456789ab.ndjson": journal})
+    write(root, {"Tea.md": "new\n", ".keelmark-0123456789ab-0.new": "old\n"})
+    assert [each.describe() for each in recover(root)] == ["an interrupted bundle tea-1 was rolled back"]
+    assert picture(root) == {"Tea.md": (0o100644, b"old\n")}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "code"),
+    [('"version": 1', '"version": 2', "FORMAT_TOO_NEW"), ("changes", "", "JOURNAL_DAMAGED")],
+)
+def test_a_journal_that_cannot_be_used_stops_only_its_own_root(root, tmp_path, old, new, code):
+    journal = SAMPLE.read_text().replace("/home/user/notes", str(tmp_path / "notes"))
+    write(tmp_path, {"state/journals/0.ndjson": journal.replace(old, new)})
+    assert recover(root) == []
+    with pytest.raises(KeelmarkError) as failure:
+        recover(tmp_path / "notes")
+    assert failure.value.code == code

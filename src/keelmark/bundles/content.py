@@ -1,11 +1,15 @@
 """A file's bytes, known by size and hash, and fetched only when they are needed."""
 
 import hashlib
+import io
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import iadd
 
 from keelmark.core import hashing
 from keelmark.core.errors import ConflictError
+from keelmark.core.reader import CHUNK
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +19,7 @@ class Content:
     size: int
     sha256: str
     chunks: Callable[[], Iterable[bytes]]
+    _rebuild: Callable[[], bytearray] | None = None
 
     @classmethod
     def held(cls, data: bytes) -> "Content":
@@ -31,10 +36,23 @@ class Content:
         return cls(size, digest, lambda: verified(fetch(), digest, lambda: plan_changed(f"{name} changed")))
 
     def read(self) -> bytes:
-        return b"".join(self.chunks())
+        buffer = io.BytesIO()  # unlike a join, it never holds the bytes twice
+        buffer.writelines(self.chunks())
+        return buffer.getvalue()
 
-    def transformed(self, name: str, change: Callable[[bytes], bytes]) -> "Content":
-        return Content.fetched(name, lambda: (change(self.read()),))
+    def transformed(self, name: str, change: Callable[[bytearray], None]) -> "Content":
+        """These bytes after `change`. It works in place, so a chain of changes costs one file's memory."""
+
+        def rebuild() -> bytearray:
+            data = self._rebuild() if self._rebuild else reduce(iadd, self.chunks(), bytearray())
+            change(data)
+            return data
+
+        def chunks() -> Iterator[bytes]:
+            view = memoryview(rebuild())
+            return (bytes(view[start : start + CHUNK]) for start in range(0, len(view), CHUNK))
+
+        return replace(Content.fetched(name, chunks), _rebuild=rebuild)
 
 
 def verified(chunks: Iterable[bytes], sha256: str, mismatch: Callable[[], Exception]) -> Iterator[bytes]:

@@ -42,32 +42,29 @@ def parse_edits(path: str, given: object) -> tuple[Edit, ...]:
     return tuple(edits)
 
 
-def as_utf8(data: bytes, change: Callable[[bytes], bytes]) -> bytes:
+def as_utf8(data: bytearray, change: Callable[[bytearray], None]) -> None:
     """Run `change` on a file's bytes, by way of UTF-8 if they are BOM-marked UTF-16."""
-    encoding = _UTF16.get(data[:2])
-    if encoding is None:
-        return change(data)
+    encoding = _UTF16.get(bytes(data[:2]))
     try:
-        converted = data.decode(encoding).encode()
+        if encoding:
+            data[:] = data.decode(encoding).encode()
     except UnicodeDecodeError:
-        return change(data)
-    return change(converted).decode().encode(encoding)
+        encoding = None
+    change(data)
+    if encoding:
+        data[:] = data.decode().encode(encoding)
 
 
-def apply_edits(path: str, edits: tuple[Edit, ...], data: bytes) -> bytes:
+def apply_edits(path: str, edits: tuple[Edit, ...], data: bytearray) -> None:
     """Each edit works on the result of the one before."""
     for number, edit in enumerate(edits, 1):
         start, end = _place(f"edit {number} of {path}", edit, data)
         new = edit.new.encode()
-        if _line_ends_in_crlf(data, start):
-            new = _BARE_NEWLINE.sub(b"\r\n", new)
-        view = memoryview(data)
-        data = b"".join((view[:start], new, view[end:]))
+        data[start:end] = _BARE_NEWLINE.sub(b"\r\n", new) if _line_ends_in_crlf(data, start) else new
         limits.require_file_size(path, len(data))
-    return data
 
 
-def _place(name: str, edit: Edit, data: bytes) -> tuple[int, int]:
+def _place(name: str, edit: Edit, data: bytearray) -> tuple[int, int]:
     old = edit.old.encode()
     spellings = {old, _BARE_NEWLINE.sub(b"\r\n", old)}
     # Matches that overlap make an edit ambiguous, but occurrences are counted as a search counts them.
@@ -88,7 +85,7 @@ def _place(name: str, edit: Edit, data: bytes) -> tuple[int, int]:
     return found[0]
 
 
-def _matches(data: bytes, old: bytes, *, overlapping: bool) -> Iterator[tuple[int, int]]:
+def _matches(data: bytearray, old: bytes, *, overlapping: bool) -> Iterator[tuple[int, int]]:
     position = 0
     while (start := data.find(old, position)) >= 0:
         if not (old.startswith(b"\n") and data[start - 1 : start] == b"\r"):  # never split a CRLF
@@ -96,7 +93,7 @@ def _matches(data: bytes, old: bytes, *, overlapping: bool) -> Iterator[tuple[in
         position = start + (1 if overlapping else len(old))
 
 
-def _line_ends_in_crlf(data: bytes, position: int) -> bool:
+def _line_ends_in_crlf(data: bytearray, position: int) -> bool:
     """A last line with no ending goes by the line before."""
     end = data.find(b"\n", position)
     if end < 0:

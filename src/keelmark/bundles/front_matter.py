@@ -5,6 +5,7 @@ import json
 import re
 from bisect import bisect_right
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from keelmark.core.errors import KeelmarkError
@@ -15,8 +16,7 @@ TIMESTAMP = (
 
 _OPENING = re.compile(rb"(?:\xef\xbb\xbf)?---[ \t]*(\r?\n)")
 _CLOSING = re.compile(rb"^---[ \t]*\r?$", re.MULTILINE)
-# What every YAML reader takes as it stands. Dates are among them, as note-taking tools expect.
-_PLAIN = re.compile(rf"{TIMESTAMP}|[^\W\d](?:[\w ./()+-]*[\w./()+-])?")
+_WORDS = re.compile(r"[^\W\d](?:[\w ./()+-]*[\w./()+-])?")
 _KEYWORDS = {"true", "false", "yes", "no", "on", "off", "y", "n", "null"}
 _NOT_PRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _LARGEST = 1 << 20
@@ -34,29 +34,36 @@ def is_markdown(path: str) -> bool:
     return path.lower().endswith((".md", ".markdown", ".mdx"))
 
 
-def find_block(path: str, page: bytes) -> Block | None:
+def is_timestamp(value: object) -> bool:
+    try:
+        return isinstance(value, str) and bool(
+            re.fullmatch(TIMESTAMP, value) and datetime.fromisoformat(value)
+        )
+    except ValueError:
+        return False
+
+
+def find_block(path: str, page: bytes | bytearray) -> Block | None:
     opening = _OPENING.match(page)
     if opening is None:
         return None
     closing = _CLOSING.search(page, opening.end())
     if closing is None:
         raise invalid_markdown(path, "has front matter that no --- line closes")
-    return Block(opening.end(), closing.start(), opening[1])
+    return Block(opening.end(), closing.start(), bytes(opening[1]))
 
 
 def invalid_markdown(path: str, why: str) -> KeelmarkError:
     return KeelmarkError("INVALID_MARKDOWN", f"{path} {why}")
 
 
-def merge(path: str, values: Mapping[str, Any], page: bytes) -> bytes:
+def merge(path: str, values: Mapping[str, Any], page: bytearray) -> None:
     """Replace the keys that are there, append the others, and remove those whose value is None."""
     block = find_block(path, page)
     if block is None:
         if all(value is None for value in values.values()):
-            return page
-        bom = codecs.BOM_UTF8 if page.startswith(codecs.BOM_UTF8) else b""
-        newline = b"\r\n" if page[: page.find(b"\n") + 1].endswith(b"\r\n") else b"\n"
-        return merge(path, values, bom + (b"---" + newline) * 2 + page[len(bom) :])
+            return
+        block = _add_block(page)
     if block.end - block.start > _LARGEST:
         raise invalid_markdown(path, "has more than 1 MiB of front matter")
     try:
@@ -75,7 +82,15 @@ def merge(path: str, values: Mapping[str, Any], page: bytes) -> bytes:
             copied = end
     merged = "".join([*pieces, matter[copied:], *map(lines, list(waiting))])
     _entries(path, merged)  # a value that was replaced may have held an anchor
-    return page[: block.start] + merged.encode() + page[block.end :]
+    page[block.start : block.end] = merged.encode()
+
+
+def _add_block(page: bytearray) -> Block:
+    start = len(codecs.BOM_UTF8) if page.startswith(codecs.BOM_UTF8) else 0
+    newline = b"\r\n" if page.endswith(b"\r\n", 0, page.find(b"\n") + 1) else b"\n"
+    fence = b"---" + newline
+    page[start:start] = fence * 2
+    return Block(start + len(fence), start + len(fence), newline)
 
 
 def _entries(path: str, matter: str) -> tuple[list[tuple[str, int, int]], str]:
@@ -84,7 +99,6 @@ def _entries(path: str, matter: str) -> tuple[list[tuple[str, int, int]], str]:
 
     try:
         top = yaml.compose(matter, yaml.BaseLoader)
-        events = [] if top is None else list(yaml.parse(matter, yaml.BaseLoader))
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f" near line {mark.line + 2}" if mark else ""
@@ -94,11 +108,11 @@ def _entries(path: str, matter: str) -> tuple[list[tuple[str, int, int]], str]:
     if not isinstance(top, yaml.MappingNode) or top.flow_style:
         raise invalid_markdown(path, "has front matter that is not `key: value` lines")
     starts = [matter.rfind("\n", 0, key.start_mark.index) + 1 for key, _ in top.value]
-    # A block's own end lies past the comments that follow it, so an entry ends with its last scalar.
+    # A nested block's own end lies past the comments that follow it, so an entry ends with its last token.
     ends = sorted(
-        _end_of_text(matter, event.end_mark.index)
-        for event in events
-        if event.start_mark and event.end_mark and event.end_mark.index > event.start_mark.index
+        _end_of_text(matter, token.end_mark.index)
+        for token in yaml.scan(matter, yaml.BaseLoader)
+        if token.end_mark.index > token.start_mark.index
     )
     entries = []
     for (key, _), start, limit in zip(top.value, starts, [*starts[1:], len(matter)], strict=True):
@@ -122,7 +136,18 @@ def _lines(key: str, value: Any) -> list[str]:
 
 
 def _scalar(value: Any) -> str:
-    """Bare where that is safe, and otherwise JSON, which YAML includes."""
-    if isinstance(value, str) and _PLAIN.fullmatch(value) and value.lower() not in _KEYWORDS:
-        return value
-    return _NOT_PRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))
+    """Bare where every YAML reader takes it as it stands. So is a date, as note-taking tools expect."""
+    is_word = isinstance(value, str) and _WORDS.fullmatch(value) and value.lower() not in _KEYWORDS
+    return str(value) if is_word or is_timestamp(value) else _quoted(value)
+
+
+def _quoted(value: Any) -> str:
+    """JSON, but for the two things that YAML 1.1 reads otherwise: a bare exponent, and control codes."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(_quoted, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_quoted(key)}: {_quoted(item)}" for key, item in value.items()) + "}"
+    text = json.dumps(value, ensure_ascii=False)
+    if isinstance(value, float) and "." not in text:
+        return text.replace("e", ".0e")
+    return _NOT_PRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)

@@ -48,25 +48,26 @@ class Location:
 
 
 def locate(root: StrPath) -> Location:
-    given = os.path.expanduser(root)
+    given, hint = os.path.expanduser(root), "Check the path of the root."
     if not given or "\0" in given:
-        raise KeelmarkError("VAULT_NOT_DIRECTORY", f"{given!r} is not the path of a folder")
+        raise KeelmarkError("VAULT_NOT_DIRECTORY", f"{given!r} is not the path of a folder", hint)
     with explained(f"look at {given}"):
         path = os.path.realpath(given)
-        try:
-            is_folder = stat.S_ISDIR(os.stat(path).st_mode)
-        except (FileNotFoundError, NotADirectoryError):
-            if not os.path.isdir(parent := os.path.dirname(path)):
-                message = f"neither {given} nor its parent {parent} is a folder"
-                raise KeelmarkError("VAULT_PARENT_MISSING", message, "Check the path of the root.") from None
-            if not os.path.islink(given):
-                return Location(given, _without_twin(path, exists=False), exists=False)
-            is_folder = False
-        if not is_folder:
-            raise KeelmarkError(
-                "VAULT_NOT_DIRECTORY", f"{given} is not a folder", "Check the path of the root."
-            )
-        return Location(given, _without_twin(path, exists=True), exists=True)
+        kind, parent = _kind(path), os.path.dirname(path)
+        if kind is None and _kind(parent) != stat.S_IFDIR:
+            message = f"neither {given} nor its parent {parent} is a folder"
+            raise KeelmarkError("VAULT_PARENT_MISSING", message, hint)
+        if kind not in (None, stat.S_IFDIR) or (kind is None and os.path.islink(given)):
+            raise KeelmarkError("VAULT_NOT_DIRECTORY", f"{given} is not a folder", hint)
+        exists = kind is not None
+        return Location(given, _without_twin(path, exists=exists), exists)
+
+
+def _kind(path: str) -> int | None:
+    try:
+        return stat.S_IFMT(os.stat(path).st_mode)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
 
 
 def _without_twin(path: str, *, exists: bool) -> str:

@@ -1,9 +1,7 @@
 """Read a bundle's writes and pins into typed values. Nothing here looks at the root."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
 
 from keelmark.bundles import front_matter, limits, names, sources
@@ -113,9 +111,8 @@ def _timestamp(bundle: Bundle) -> str | None:
     if bundle.is_vault or "timestamp" not in bundle.fields:
         return None
     given = bundle.fields["timestamp"]
-    with suppress(ValueError):
-        if _matches(front_matter.TIMESTAMP, given) and datetime.fromisoformat(given):
-            return str(given)
+    if front_matter.is_timestamp(given):
+        return str(given)
     raise malformed(f"timestamp must be like 2026-03-01 or 2026-03-01T09:30:00Z, not {shown(given)}")
 
 

@@ -235,8 +235,8 @@ def history(operation_id: str | None, root: str, limit: int | None) -> None:
             page_diff(operation.diff())
         views.show_operation(operation)
 
-    diff = views.diff_json(operation.diff()) if operation.bytes_kept else None
-    finish({**jsonable(operation), "diff": diff}, render)
+    diff = views.diff_json(operation.diff() if operation.bytes_kept else None)
+    finish({**jsonable(operation), **diff}, render)
 
 
 @bundle.command(cls=Command, examples=["keelmark bundle undo tea-1", "keelmark bundle undo tea-1 --confirm"])

@@ -1,5 +1,6 @@
 """How the `bundle` commands show plans, operations and faults."""
 
+import io
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -14,15 +15,23 @@ if TYPE_CHECKING:
 _STYLES = {"create": "green", "delete": "red", "replace": "yellow", "rename": "cyan", "unchanged": "dim"}
 _FAULTS_SHOWN = 50
 _PATHS_SHOWN = 3
+_JSON_DIFF_CHARACTERS = 8_000_000
 
 
-def diff_json(lines: Iterable[str]) -> str | None:
-    """The diff as one text. It is made only if JSON is to be printed."""
-    return "".join(readable(line) + "\n" for line in lines) if chosen_format() == "json" else None
+def diff_json(lines: Iterable[str] | None) -> dict[str, Any]:
+    """The diff as one text, of whole lines. It is made only if JSON is to be printed."""
+    if lines is None or chosen_format() != "json":
+        return {"diff": None, "diff_truncated": False}
+    text, room = io.StringIO(newline=""), _JSON_DIFF_CHARACTERS
+    for line in lines:
+        if (room := room - len(line) - 1) < 0:
+            break
+        text.write(readable(line) + "\n")
+    return {"diff": text.getvalue(), "diff_truncated": room < 0}
 
 
 def plan_json(plan: "Plan", *, with_diff: bool) -> dict[str, Any]:
-    return {**plan.summary(), "files": plan.files, "diff": diff_json(plan.diff()) if with_diff else None}
+    return {**plan.summary(), "files": plan.files, **diff_json(plan.diff() if with_diff else None)}
 
 
 def show_plan(plan: "Plan", *, with_diff: bool) -> None:
