@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import re
 import signal
 import time
 from contextlib import closing
@@ -51,10 +52,10 @@ def camera(program, url, **flags):
     return closing(Camera(Settings(flags={"chromium": program, "profile_url": url, **flags})))
 
 
-def noting_starts(chromium_program, folder):
+def noting_starts(chromium_program, folder, flags=""):
     """The browser behind a script, and the file in which that notes each process id."""
     program, starts = folder / "noting-chromium", folder / "starts"
-    program.write_text(f'#!/bin/sh\necho $$ >> "{starts}"\nexec "{chromium_program}" "$@"\n')
+    program.write_text(f'#!/bin/sh\necho $$ >> "{starts}"\nexec "{chromium_program}" {flags} "$@"\n')
     program.chmod(0o755)
     return str(program), starts
 
@@ -77,11 +78,15 @@ def test_a_selector_is_waited_for_and_a_browser_that_died_is_started_again(chrom
             os.kill(int(starts.read_text().split()[-1]), signal.SIGKILL)
 
 
-def test_a_blank_page_fails_and_an_unfinished_one_says_so(chromium_program, pages):
-    with camera(chromium_program, pages.url + "/{alias}", screenshot_timeout=3) as ready:
+def test_blank_and_unfinished_pages_and_no_call_to_any_other_host(chromium_program, pages, tmp_path):
+    program, _ = noting_starts(chromium_program, tmp_path, f"--log-net-log={tmp_path}/network.json")
+    with camera(program, pages.url + "/{alias}", screenshot_timeout=3) as ready:
         assert "had not finished loading" in ready.take(Wallet("stuck", address(1))).caveat
         with pytest.raises(KeelmarkError, match="still blank"):
             ready.take(Wallet("blank", address(1)))
+    assert set(re.findall(r'"url":"https?://([^/:"]+)', (tmp_path / "network.json").read_text())) == {
+        "127.0.0.1"
+    }
 
 
 def test_the_key_is_set_for_one_origin_in_a_fresh_context(chromium_program):

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from keelmark import KeelmarkError
@@ -9,7 +11,7 @@ LISTING = """\
 shared: &shared {note: founders}
 wallets:
   Zoë: 0x00AB00000000000000000000000000000000cdef  # unquoted
-  007: {address: 0x0001, <<: *shared}
+  007:\xa0{address: 0x0001, <<: *shared}
   no:
     Wallet: " 0x0002 "
   broken:
@@ -42,6 +44,7 @@ def test_everything_stays_text_and_matches_in_any_case(team, encoding, line_end)
         ("wallets: {Ab: 0x1, aB: 0x2}", "ab", "AMBIGUOUS_WALLET", "'Ab' and 'aB'"),
         ("wallets:\n  a: 0x1\n  a: 0x2", "a", "INVALID_WALLETS", "line 3: `a` is given twice"),
         ("wallets:\n  a: [", "a", "INVALID_WALLETS", "line "),
+        ("wallets:\n\ta: 0x1", "a", "INVALID_WALLETS", "not tabs"),
         ("a: 0x1", "a", "INVALID_WALLETS", "`wallets:`"),
         ("wallets: " + "[" * 500, "a", "INVALID_WALLETS", "deep"),
         ("wallets: {é: 0x1}".encode("latin-1"), "a", "INVALID_WALLETS", "UTF-8"),
@@ -57,3 +60,10 @@ def test_an_unknown_alias_makes_no_record(team, keelmark):
     team.add("ada", 1)
     assert "'ada'" in keelmark("record", "capture", "adda", status=1).err
     assert not team.timeline.exists()
+
+
+def test_an_alias_beyond_ascii_works_in_an_ascii_locale(team, keelmark):
+    team.add("zoë", 1)
+    locale = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    result = keelmark.installed("record", "capture", address(1), "--json", env=locale).json
+    assert (result["alias"], result["layers"]) == ("zoë", ["data", "perception"])

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from keelmark.core.errors import KeelmarkError, needs_extra
@@ -20,6 +21,14 @@ _USUAL_NAMES = (
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
 )
 _START_MS = 60_000
+# Even with Playwright's flags, Chromium calls its makers about updates, accounts and push messages.
+# No connection can be made to port 0.
+_NOWHERE = "https://127.0.0.1:0/"
+_KEEP_QUIET = [
+    f"--component-updater=url-source={_NOWHERE}",
+    f"--gaia-url={_NOWHERE}",
+    f"--gcm-checkin-url={_NOWHERE}",
+]
 
 
 def find_chromium(named: str = "") -> str:
@@ -57,8 +66,9 @@ def running_chromium(named: str = "") -> Iterator["Browser"]:
 def _launch(chromium: "BrowserType", program: str) -> "Browser":
     from playwright.sync_api import Error
 
+    launch = partial(chromium.launch, executable_path=program, args=_KEEP_QUIET, timeout=_START_MS)
     # The sandbox is not to be had as root, nor in most containers.
     if os.geteuid() != 0:
         with suppress(Error):
-            return chromium.launch(executable_path=program, timeout=_START_MS, chromium_sandbox=True)
-    return chromium.launch(executable_path=program, timeout=_START_MS)
+            return launch(chromium_sandbox=True)
+    return launch()

@@ -27,7 +27,7 @@ def load(text: str) -> Any:
             if isinstance(each, yaml.DocumentStartEvent)
         ]
     except yaml.MarkedYAMLError as error:
-        raise _refusal(error.problem_mark, str(error.problem)) from None
+        raise _refusal(error.problem_mark, f"{error.problem}{_likely_cause(text)}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise _refusal(None, str(error).partition("\n")[0]) from None
     documents = [each for each in documents if each is not None]
@@ -71,6 +71,15 @@ def _mapping(events: Iterator[Any], anchors: dict[str, Any], depth: int) -> dict
         if isinstance(source, dict):
             found |= {name: value for name, value in source.items() if name not in found}
     return found
+
+
+def _likely_cause(text: str) -> str:
+    """The mistakes that cannot be seen, or that YAML's own words do not explain."""
+    causes = {
+        r"^ *\t": "indent with spaces, not tabs",
+        r"^```": "remove the ``` lines",
+    }
+    return "".join(f"; {advice}" for sign, advice in causes.items() if re.search(sign, text, re.MULTILINE))
 
 
 def _refusal(mark: Any, problem: str) -> Unreadable:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -87,6 +88,7 @@ def chosen_root(folder: Path, settings: Settings) -> RecordsRoot | None:
 
 def snapshot_name(alias: str, ending: str, *, ascii_only: bool = False) -> str:
     """`ALIAS-ENDING` as one harmless file name, whatever the alias holds."""
+    ascii_only = ascii_only or sys.getfilesystemencoding() != "utf-8"
     stem = re.sub(r"^\.|[^\w.@ -]", "_", alias, flags=re.ASCII if ascii_only else 0)
     if len(stem.encode()) > _LONGEST_STEM:
         stem = hashing.sha256(stem.encode())[:16]
@@ -106,7 +108,9 @@ class FolderNames:
             pass
         except OSError as error:
             self._problem = Unreadable.because(error)
-        self._folded = {fold(name): name for name in sorted(self._exact)}
+        self._folded = {
+            fold(os.fsencode(name).decode(errors="replace")): name for name in sorted(self._exact)
+        }
 
     def find(self, *names: str) -> Path | None:
         if self._problem:

@@ -69,7 +69,7 @@ class Wallets:
 
 
 def _parse(text: str) -> list[Wallet]:
-    document = plain_yaml.load(text)
+    document = plain_yaml.load(text.replace("\xa0", " "))  # no-break spaces come with text that was pasted
     if document is None:
         return []
     entries = _lower_keys(document).get("wallets", "") if isinstance(document, dict) else ""
