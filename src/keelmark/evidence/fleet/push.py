@@ -1,0 +1,115 @@
+"""Send this machine's sweeps to a fleet store, oldest first.
+
+A bookmark for each store names the last line of the history that was sent. It moves only after the
+write, so a push that dies sends that one sweep again, to the same name.
+"""
+
+import json
+import os
+import sys
+from dataclasses import dataclass
+
+from keelmark.core import durable, hashing
+from keelmark.core.errors import KeelmarkError, explained, require_version
+from keelmark.core.gaps import Unreadable
+from keelmark.core.lock import lock_file
+from keelmark.core.log import Line, Log
+from keelmark.core.places import state_folder
+from keelmark.core.progress import Progress, silent
+from keelmark.core.reader import read_if_present
+from keelmark.core.settings import Settings
+from keelmark.core.settings.fleet import FLEET_HOST
+from keelmark.evidence.fleet import rows
+from keelmark.evidence.fleet.stores import Store, open_store
+from keelmark.sweeps.history import history_path
+from keelmark.sweeps.model import DAMAGE, Sweep
+
+VERSION = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Pushed:
+    """`sent` counts sweeps. `gaps` says what the history no longer had to give."""
+
+    url: str
+    sent: int
+    bytes: int
+    gaps: tuple[str, ...]
+
+
+def push_fleet(
+    url: str | os.PathLike[str] | None = None, *, everything: bool = False, progress: Progress = silent
+) -> Pushed:
+    """Send the sweeps that the store lacks, or with `everything` all. `url` defaults to `fleet_url`."""
+    settings = Settings()
+    store = open_store(url, settings)
+    with explained("push the sweeps"):
+        durable.make_folders(state_folder("fleet"))
+        with lock_file(state_folder("fleet", "push.lock")):
+            return _push(store, settings.get(FLEET_HOST), everything, progress)
+
+
+def _push(store: Store, host_name: str, everything: bool, progress: Progress) -> Pushed:
+    bookmark = state_folder("fleet", f"sent-{store.identity}.json")
+    last_sent = None if everything else _recall(bookmark, "last_line")
+    if last_sent and store.is_blank():
+        raise KeelmarkError(
+            "FLEET_NOT_FOUND",
+            f"{store.url} no longer holds what was sent to it",
+            "If it is a share, mount it. To fill it afresh: keelmark fleet push --all",
+        )
+    waiting, gaps = _lines_after(last_sent)
+    seed, sent, size = _seed(), 0, 0
+    for done, raw in enumerate(waiting):
+        progress("Sending sweeps", done, len(waiting))
+        try:
+            sweep = Sweep.from_record(Line.parse(raw).record or {})
+            host = rows.Host(_host_id(seed, sweep.host), host_name or sweep.host)
+            key, data = rows.key_of(sweep, host), rows.encode(sweep, host)
+        except DAMAGE:
+            gaps.append(f"a damaged line of {history_path()} was not sent")
+            continue
+        store.put(key, data)
+        _remember(bookmark, last_line=hashing.sha256(raw))
+        sent, size = sent + 1, size + len(data)
+    return Pushed(store.url, sent, size, tuple(gaps))
+
+
+def _lines_after(last_sent: str | None) -> tuple[list[bytes], list[str]]:
+    """The history's lines after that one, oldest first, and a gap if it is no longer among them."""
+    lines: list[bytes] = []
+    for line in Log(history_path()).newest_first():
+        if hashing.sha256(line.raw) == last_sent:
+            return lines[::-1], []
+        lines.append(line.raw)
+    lost = "the history no longer goes back to the last push, so some sweeps may never have been sent"
+    return lines[::-1], [lost] if last_sent else []
+
+
+def _seed() -> str:
+    """A random value that is this state folder's own."""
+    path = state_folder("fleet", "host.json")
+    if not (seed := _recall(path, "seed")):
+        _remember(path, seed=(seed := os.urandom(16).hex()))
+    return seed
+
+
+def _host_id(seed: str, host_name: str) -> str:
+    """The name keeps clones of one disk image apart. A Mac's changes with the network, so is no use."""
+    return hashing.sha256(json.dumps([seed, "" if sys.platform == "darwin" else host_name]).encode())[:16]
+
+
+def _recall(path: str, key: str) -> str | None:
+    """None for a file that is absent or damaged: starting over loses nothing."""
+    try:
+        stored = json.loads(read_if_present(path) or b"")
+        require_version(path, stored["version"], VERSION)
+        return str(stored[key])
+    except Unreadable as problem:
+        raise KeelmarkError("IO_ERROR", f"could not read {path}: {problem}") from None
+    except (ValueError, LookupError, TypeError):
+        return None
+
+
+def _remember(path: str, **values: str) -> None:
+    durable.write_file(path, json.dumps({"version": VERSION, **values}).encode() + b"\n")
