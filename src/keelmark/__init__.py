@@ -37,6 +37,15 @@ if TYPE_CHECKING:
     from keelmark.records.root import find_records_root as find_records_root
     from keelmark.records.scaffold import init_records as init_records
     from keelmark.records.validation import validate_records as validate_records
+    from keelmark.sweeps.actions import approve_item as approve_item
+    from keelmark.sweeps.actions import quarantine_item as quarantine_item
+    from keelmark.sweeps.actions import release_item as release_item
+    from keelmark.sweeps.compare import compare_sweeps as compare_sweeps
+    from keelmark.sweeps.history import get_sweep as get_sweep
+    from keelmark.sweeps.history import sweep_history as sweep_history
+    from keelmark.sweeps.model import Sweep as Sweep
+    from keelmark.sweeps.run import sweep_gate as sweep_gate
+    from keelmark.sweeps.run import sweep_now as sweep_now
 
 _HOMES = {
     "Workspace": "checkpoints.workspace",
@@ -68,6 +77,15 @@ _HOMES = {
     "Verification": "inventory.verify",
     "verify_bag": "inventory.verify",
     "verify_manifest": "inventory.verify",
+    "approve_item": "sweeps.actions",
+    "quarantine_item": "sweeps.actions",
+    "release_item": "sweeps.actions",
+    "compare_sweeps": "sweeps.compare",
+    "get_sweep": "sweeps.history",
+    "sweep_history": "sweeps.history",
+    "Sweep": "sweeps.model",
+    "sweep_gate": "sweeps.run",
+    "sweep_now": "sweeps.run",
 }
 
 __all__ = list(_HOMES)

@@ -141,10 +141,10 @@ def approve(item: str, reason: str) -> None:
 
     ITEM is a name, agent:name, a path, or the start of a hash. Any change to it flags it again.
     """
-    from keelmark.sweeps import actions
+    from keelmark.sweeps.actions import approve_item
 
     with progress_bar() as progress:
-        rows = actions.approve(item, reason, progress=progress)
+        rows = approve_item(item, reason, progress=progress)
     first = rows[0]
     line = f"Approved the {first.kind.label} {first.name} at {first.content_hash[:12]}"
     finish({"approved": rows}, lambda: say(line, ". Any change flags it again."))

@@ -25,7 +25,7 @@ class Moved:
     kept_in: str | None
 
 
-def approve(spelled: str, reason: str, *, progress: Progress = silent) -> tuple[Item, ...]:
+def approve_item(spelled: str, reason: str, *, progress: Progress = silent) -> tuple[Item, ...]:
     """Accept a flagged item, and the flagged items inside it, at the hash that the user was shown."""
     if not reason.strip():
         raise KeelmarkError("REASON_REQUIRED", "an approval needs a reason", "Say why with --reason.")

@@ -9,7 +9,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -26,7 +26,7 @@ from keelmark.core.settings import Settings
 from keelmark.core.settings.sweeps import DESKTOP_NOTICES
 from keelmark.core.spelling import counted, exact_path, jsonable
 from keelmark.sweeps.compare import Coverage
-from keelmark.sweeps.model import DAMAGE, UNREAD, Item, Kind, Sweep, Verdict
+from keelmark.sweeps.model import DAMAGE, UNREAD, Identity, Item, Kind, Sweep, Verdict
 from keelmark.sweeps.watch import untold_folder
 
 VERSION = 1
@@ -78,12 +78,15 @@ class Alert:
                 return f"{self.cause} {what}"
 
 
-def raise_alerts(sweep: Sweep, earlier: Sequence[Sweep], *, announce: bool) -> tuple[Alert, ...]:
-    """Log this sweep's alerts, and with `announce` keep them for an agent's next start."""
+def raise_alerts(sweep: Sweep, earlier: Sequence[Sweep], moved: Container[Identity], *, announce: bool) -> tuple[Alert, ...]:
+    """Log this sweep's alerts, and with `announce` keep them for an agent's next start.
+
+    `moved` are the items that this sweep itself put in quarantine.
+    """
     memory = _load_memory()
     unchanged = json.dumps(memory)
     coverages = [Coverage(each) for each in earlier]
-    causes = [(item, alert) for item in sweep.examined if (alert := _alert(sweep, item, memory, coverages))]
+    causes = [(item, alert) for item in sweep.examined if (alert := _alert(sweep, item, memory, coverages, moved))]
     raised = _one_for_each_thing(causes)
     # The memory is written last: a kill may repeat an alert, but cannot lose one.
     with explained("record the alerts"):
@@ -101,11 +104,13 @@ def raise_alerts(sweep: Sweep, earlier: Sequence[Sweep], *, announce: bool) -> t
     return raised
 
 
-def _alert(sweep: Sweep, item: Item, memory: dict[str, Any], earlier: Sequence[Coverage]) -> Alert | None:
+def _alert(sweep: Sweep, item: Item, memory: dict[str, Any], earlier: Sequence[Coverage], moved: Container[Identity]) -> Alert | None:
     """What there is to say of an item, which is then remembered as it is now."""
     key = _short(ascii((str(item.kind), item.path, item.entry)))
-    is_flagged = bool(item.rule_ids) and not item.approved
-    state = item.content_hash[:16] + (",".join(["!", *item.rule_ids]) if is_flagged else "")
+    is_flagged = item.verdict is Verdict.FLAGGED or item.identity in moved
+    # With `auto_quarantine` the move itself is news, also of an item that was flagged before.
+    mark = "moved" if item.identity in moved else "flagged"
+    state = ",".join([item.content_hash[:16], *([mark, *item.rule_ids] if is_flagged else [])])
     code = _short(ascii(sorted(part for part in item.parts.items() if not _WORDING.search(part[0]))))
     last = memory.get(key)
     if last is not None and state in last["told"]:

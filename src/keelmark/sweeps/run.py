@@ -73,6 +73,7 @@ def run(
                 projects, current_folder() if trigger is Trigger.MANUAL else None, progress
             )
         rules_version, items = examine(survey, settings, progress)
+        flagged = {item.identity for item in items if item.verdict is Verdict.FLAGGED}
         if scope is Scope.MACHINE and settings.get(AUTO_QUARANTINE):
             items = quarantine.put_away_flagged(items)
         if trigger is Trigger.INSTALL_GATE:
@@ -80,6 +81,7 @@ def run(
             sweep = _as_sweep(trigger, scope, rules_version, survey, items)
             history.record(sweep, settings)
             return Swept(sweep, (), True, survey)
+        moved = flagged - {item.identity for item in items}
         earlier = _back_to_last_of_machine()
         items += quarantine.held_rows(survey, items)
         _note_missing_roots(survey, scope, earlier)
@@ -87,7 +89,7 @@ def run(
         is_recorded = trigger is not Trigger.WATCH or not earlier or _has_news(earlier[-1], sweep)
         if is_recorded:
             history.record(sweep, settings)
-        raised = alerts.raise_alerts(sweep, earlier, announce=announce)
+        raised = alerts.raise_alerts(sweep, earlier, moved, announce=announce)
     if announce:
         alerts.show_on_desktop(raised, settings)
     return Swept(sweep, raised, is_recorded, survey)

@@ -1,7 +1,7 @@
 """Apply a rulebook to text, in time that is linear in its length whatever it holds.
 
-Every pattern goes into one RE2 set, so ordinary text is read once. Only where a pattern is known to
-match is it looked for again, and its surroundings weighed.
+The patterns go into a few RE2 sets, which say whether each occurs at all. Only where one does is it looked
+for again, and its surroundings weighed.
 """
 
 import re
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from keelmark.core.masking import mask_secrets
 from keelmark.sweeps.rules.book import Match, Rule, Rulebook
 
+_PATTERNS_PER_SET = 12
 _BLOCK = 32 << 10
 _LONGEST_MATCH = 1 << 10
 _LONGEST_LINE = 500  # of a minified file, only this much on each side of a match counts as its line
@@ -23,10 +24,8 @@ _EXCERPT = 160
 
 # Marks a line that a backslash continues: white space to a pattern, and still a line when counting.
 _CONTINUED = "\r"
-_INVISIBLE = re.compile("[\u00ad\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e01ef]")
-_DISGUISE = re.compile(
-    "[A-Za-z][\u00ad\u200b-\u200f\u2060-\u2064\ufeff]|[\uff21-\uff5a\U0001d400-\U0001d6a3]"
-)
+_INVISIBLE = re.compile("[\u00ad\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\u3164\ufeff\uffa0\U000e0000-\U000e01ef]")
+_DISGUISE = r"[a-z][\x{AD}\x{200B}-\x{200F}\x{2060}-\x{2064}\x{FEFF}]|[\x{FF21}-\x{FF5A}\x{1D400}-\x{1D6A3}]"
 
 
 class Hit(NamedTuple):
@@ -54,7 +53,7 @@ class Scanner:
     def scan(self, text: str) -> Scan:
         text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\\\n", f" {_CONTINUED}")
         found = self._scan(text)
-        if text.isascii() or not _DISGUISE.search(text):
+        if text.isascii() or not _compiled(_DISGUISE).search(text.encode(errors="replace")):
             return found
         # A word can be broken up by invisible characters, or spelled in look-alike letters.
         plain = self._scan(unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)))
@@ -66,21 +65,29 @@ class Scanner:
         )
 
     @cached_property
-    def _set(self) -> Any:
+    def _sets(self) -> list[tuple[int, Any]]:
+        """Each with the number of its first pattern. One set of them all is far slower to warm up."""
         import re2
 
-        patterns = re2.Set.SearchSet(_options(64 << 20))
-        for pattern in [each for _, each in self._facts] + [match.pattern for _, match in self._matches]:
-            patterns.Add(f"(?m){pattern}".encode())
-        patterns.Compile()
-        return patterns
+        patterns = [each for _, each in self._facts] + [match.pattern for _, match in self._matches]
+        sets = []
+        for first in range(0, len(patterns), _PATTERNS_PER_SET):
+            group = re2.Set.SearchSet(_options(8 << 20))
+            for pattern in patterns[first : first + _PATTERNS_PER_SET]:
+                group.Add(f"(?m){pattern}".encode())
+            group.Compile()
+            sets.append((first, group))
+        return sets
+
+    def _present(self, block: bytes) -> list[int]:
+        return sorted(first + number for first, group in self._sets for number in group.Match(block) or ())
 
     def _scan(self, text: str) -> Scan:
         data = text.encode(errors="replace")
         capabilities, weighed = set(), 0
         starts: dict[str, dict[int, int]] = {}  # for each rule, the first match on each line
         for low, high in _blocks(data):
-            for number in sorted(self._set.Match(data[low:high]) or ()):
+            for number in self._present(data[low:high]):
                 if number < len(self._facts):
                     capabilities.add(self._facts[number][0])
                     continue
