@@ -234,7 +234,7 @@ def test_a_file_edited_after_the_crash_is_kept_and_blocks_nothing(tmp_path):
     change = bundle(create("later"))
     assert "bundle recover" in inspect_bundle(scene.root, change)["warnings"][0]
     (warning,) = apply(scene.root, change)["warnings"]
-    assert warning.endswith("was rolled back; edited since, and kept: edit")
+    assert "was rolled back" in warning and warning.endswith("edited since, and kept: edit")
     expected = {"root/edit": (0o100644, b"theirs"), "root/later": (0o100644, b"new\n")}
     assert picture(scene.folder) == scene.old | expected
 

@@ -134,7 +134,20 @@ def test_recovery_keeps_a_file_edited_after_the_crash(root, states):
     assert interrupted(root.parent) == ["test"]
     (settled,) = recover(root)
     assert settled.kept == ("edit",)
+    assert list(picture(settled.rescued_in).values()) == [(0o100600, b"1")]
     assert picture(root) == states[0] | {"edit": (0o100750, b"theirs")}
+
+
+def test_a_kept_file_is_reported_by_whichever_recovery_finishes(root, states):
+    def stop_late(operation, name):
+        if operation == "unlink":
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
+
+    crash(root)
+    (root / "edit").write_text("theirs")
+    with observed(stop_late), pytest.raises(KeelmarkError):
+        recover(root)
+    assert recover(root)[0].kept == ("edit",)
 
 
 def test_a_read_only_folder_is_named(root):

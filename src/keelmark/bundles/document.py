@@ -72,7 +72,7 @@ def _read(path: str) -> bytes:
     except (Unreadable, ValueError) as problem:
         if isinstance(problem, Unreadable) and problem.reason is GapReason.TOO_LARGE:
             raise limits.too_large(f"{byte_size(limits.JSON_BYTES)} of JSON") from None
-        message = f"could not read the bundle {shown(path)}: {problem}"
+        message = f"could not read the bundle {path}: {problem}"
         raise KeelmarkError("INVALID_BUNDLE", message, "Give the path of a JSON file.") from None
 
 

@@ -21,7 +21,7 @@ from keelmark.bundles.vault.expansion import expand
 from keelmark.bundles.writes import Request, Write, read_request, require_declared_hash
 from keelmark.core import durable, paths
 from keelmark.core.commit import interrupted
-from keelmark.core.errors import ConflictError
+from keelmark.core.errors import ConflictError, KeelmarkError
 from keelmark.core.places import state_folder
 from keelmark.core.progress import Progress, silent
 
@@ -50,15 +50,24 @@ def plan_bundle(
     with as_refusal():
         location = locate(root)
         bundle = load_bundle(source, content_root)
-        with Root(location) as opened:
-            plan = make_plan(opened, bundle, progress)
-        notes = [
-            f"an interrupted {label} may have left files half changed; run `keelmark bundle recover`"
-            for label in interrupted(location.path)
-        ]
-        if history.has_operation(location.path, bundle.operation_id):
-            notes.append(f"the id {bundle.operation_id} has been used here, so this plan needs a new one")
+        notes = _notes(location.path, bundle.operation_id)
+        try:
+            with Root(location) as opened:
+                plan = make_plan(opened, bundle, progress)
+        except KeelmarkError as error:
+            error.details["warnings"] = notes  # either may be the real cause
+            raise
     return replace(plan, warnings=(*plan.warnings, *notes))
+
+
+def _notes(root: str, operation_id: str) -> list[str]:
+    notes = [
+        f"an interrupted {label} may have left files half changed; run `keelmark bundle recover`"
+        for label in interrupted(root)
+    ]
+    if history.has_operation(root, operation_id):
+        notes.append(f"the id {operation_id} has been used here, and a new change needs a new one")
+    return notes
 
 
 def make_plan(root: Root, bundle: Bundle, progress: Progress) -> Plan:

@@ -123,9 +123,12 @@ def _matches(pattern: str, value: object) -> bool:
 def _write(bundle: Bundle, index: int, raw: object, claims: names.Claims) -> Write:
     if not isinstance(raw, dict):
         raise malformed(f"writes[{index}] must be an object, not {shown(raw)}")
+    if not isinstance(raw.get("path"), str):
+        message = f"the path of writes[{index}] must be a string, not {shown(raw.get('path'))}"
+        raise KeelmarkError("INVALID_WRITE_PATH", message)
     known = _VAULT_FIELDS if bundle.is_vault else _OWN_FIELDS
     given = {key: value for key, value in raw.items() if key in known}
-    path, mode = _claim(bundle, given.pop("path", None), claims), given.pop("mode", None)
+    path, mode = _claim(bundle, given.pop("path"), claims), given.pop("mode", None)
     modes = ["create", "replace"] if bundle.is_vault else list(FIELDS_BY_MODE)
     if not isinstance(mode, str) or mode not in modes:
         message = f"the mode of {path} must be one of {', '.join(modes)}, not {shown(mode)}"
@@ -137,6 +140,8 @@ def _write(bundle: Bundle, index: int, raw: object, claims: names.Claims) -> Wri
     write = Write(index, path, mode)
     _read_options(write, given)
     if mode == "rename":
+        if "to" not in given:
+            raise malformed(f"the rename of {path} needs `to`")
         write.to = _claim(bundle, given.get("to"), claims)
     elif mode == "edit" and ("edits" in given or not write.metadata):
         write.edits = parse_edits(path, given.get("edits"))

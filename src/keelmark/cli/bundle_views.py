@@ -85,6 +85,8 @@ def show_details(error: KeelmarkError) -> None:
     """What an error carries besides its own message, which is printed after this."""
     warn(*error.details.get("warnings", ()))
     warn(*(f"{path} was edited meanwhile, and is kept" for path in error.details.get("edited_meanwhile", ())))
+    if folder := error.details.get("rescued_in"):
+        warn(f"what could not go back is saved in {folder}")
     faults = error.details.get("faults", ())
     if len(faults) > 1:
         say(f"{counted(len(faults), 'fault')}:", err=True)

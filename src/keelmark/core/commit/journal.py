@@ -44,11 +44,17 @@ class Journal:
     changes: list[Change] = field(default_factory=list)
     receipt: Receipt | None = None
     phase: Phase = Phase.PLANNED
+    kept: list[str] = field(default_factory=list)
     fd: int = -1
 
     @property
     def path(self) -> str:
         return state_folder("journals", self.token + _SUFFIX)
+
+    @property
+    def rescue_folder(self) -> str:
+        """Where a rollback leaves the old bytes that someone's later edit kept it from putting back."""
+        return state_folder("rescued", self.token)
 
     @property
     def is_committed(self) -> bool:
@@ -93,11 +99,13 @@ class Journal:
                 self.receipt = Receipt(path, text, tuple(map(Attachment, attached)))
             for record in records[2:]:
                 self.phase = Phase(record.get("phase", self.phase))
+                self.kept = record.get("kept", self.kept)
         return True
 
     def mark(self, phase: Phase) -> None:
+        record = {"phase": phase, "kept": self.kept} if self.kept else {"phase": phase}
         # The leading newline ends whatever a failed write left behind.
-        durable.write(self.fd, b'\n{"phase": "%s"}\n' % phase.encode(), self.path)
+        durable.write(self.fd, f"\n{json.dumps(record)}\n".encode(), self.path)
         durable.flush(self.fd, self.path)
         self.phase = phase
 

@@ -17,15 +17,21 @@ _AWAY_SECONDS = 30 * 86400
 
 @dataclass(frozen=True, slots=True)
 class Recovery:
-    """How an interrupted commit was settled. `kept` names files edited since, which were left alone."""
+    """How an interrupted commit was settled. `kept` names files edited since, which were left alone.
+
+    What those files held before the commit is in the folder `rescued_in`.
+    """
 
     root: str
     label: str
     committed: bool
     kept: tuple[str, ...] = ()
+    rescued_in: str | None = None
 
     def describe(self) -> str:
         text = f"an interrupted {self.label} was {'finished' if self.committed else 'rolled back'}"
+        if self.rescued_in:
+            text += f", with what could not go back saved in {self.rescued_in}"
         return f"{text}; edited since, and kept: {', '.join(self.kept)}" if self.kept else text
 
 
@@ -84,4 +90,5 @@ def _settle(journal: Journal, place: str) -> Recovery:
         if journal.is_committed:
             transaction.finish()
             return Recovery(place, journal.label, committed=True)
-        return Recovery(place, journal.label, committed=False, kept=tuple(transaction.roll_back()))
+        kept = tuple(transaction.roll_back())
+        return Recovery(place, journal.label, committed=False, kept=kept, rescued_in=transaction.rescued_in())

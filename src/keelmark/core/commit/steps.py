@@ -11,6 +11,7 @@ from keelmark.core import durable, hashing, paths
 from keelmark.core.commit.changes import Change, Kind, Version, read_version
 from keelmark.core.errors import ConflictError, KeelmarkError, from_os_error
 from keelmark.core.gaps import ChangedWhileRead, GapReason, Unreadable
+from keelmark.core.reader import SourceFile
 from keelmark.core.walk import Tree
 
 _MOVED_UNDERNEATH = (errno.ENOENT, errno.EEXIST, errno.ENOTEMPTY, errno.ENOTDIR, errno.ELOOP)
@@ -218,6 +219,20 @@ class Disk:
             return False
         self._set_mode(path, old.mode)
         return True
+
+    def rescue(self, step: Step, folder: str) -> None:
+        """Copy into `folder` the old file that `undo` could not put back."""
+        old = step.change.old
+        for spare in (step.staged, step.aside) if old and old.kind is Kind.FILE and old.mode & 0o400 else ():
+            if self._holds(spare, step, old):
+                number, name = step.spare.rpartition("-")[2], paths.split(step.change.path)[1]
+                durable.make_folders(folder)
+                source_folder, source = self._locate(spare)
+                try:
+                    with SourceFile(source, source_folder) as file:
+                        durable.write_file(os.path.join(folder, f"{number}-{name[-50:]}"), file.chunks())
+                except Unreadable as problem:
+                    raise OSError(errno.EIO, problem.detail) from problem
 
     def clear_spares(self, step: Step, *, whatever_they_hold: bool) -> str | None:
         """Remove a step's spare names. One that holds bytes of nobody's planning stays, and is returned."""

@@ -108,20 +108,26 @@ class Transaction:
                 "Nothing is lost. Fix the cause and run the command again: it first settles this change.",
             ) from failure
         if kept and isinstance(failure, KeelmarkError):
-            failure.details["edited_meanwhile"] = kept
+            failure.details.update(edited_meanwhile=kept, rescued_in=self.rescued_in())
+
+    def rescued_in(self) -> str | None:
+        return self.journal.rescue_folder if os.path.isdir(self.journal.rescue_folder) else None
 
     def roll_back(self) -> list[str]:
-        kept = []
         self.disk.tree.forget()
         half_written = self.journal.phase is Phase.PLANNED
         if self.journal.phase is Phase.STAGED:
-            kept = [step.change.path for step in reversed(self.steps) if not self.disk.undo(step)]
+            blocked = [step for step in reversed(self.steps) if not self.disk.undo(step)]
+            for step in blocked:
+                self.disk.rescue(step, self.journal.rescue_folder)
+            self.journal.kept = [step.change.path for step in blocked]
             self.disk.flush(self.folders, in_bulk=self.in_bulk)
             with suppress(OSError):  # a full disk must not stop the removals that make room
                 self.journal.mark(Phase.UNDONE)
+        kept = set(self.journal.kept)
         for step in self.steps:
             if stranger := self.disk.clear_spares(step, whatever_they_hold=half_written):
-                kept.append(stranger)
+                kept.add(stranger)
         if self.journal.receipt:
             receipts.discard_attachments(self.journal.receipt)
         self.disk.flush(self.anchors, in_bulk=self.in_bulk)
