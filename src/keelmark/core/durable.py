@@ -8,6 +8,7 @@ disk only after `flush_folder` of the folder that holds it. Failures are plain `
 import errno
 import fcntl
 import os
+from _thread import allocate_lock
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Self
@@ -19,6 +20,8 @@ StrPath = str | os.PathLike[str]
 TEMPORARY_PREFIX = ".keelmark-tmp-"
 
 observer: Callable[[str, str], None] | None = None
+
+_reading_umask = allocate_lock()
 
 
 def _about_to(operation: str, name: StrPath) -> None:
@@ -210,6 +213,7 @@ def write_file(
 
 def default_mode(full: int = 0o666) -> int:
     """The mode that the umask gives a new file, or with 0o777 a new folder."""
-    mask = os.umask(0o077)
-    os.umask(mask)
+    with _reading_umask:  # reading it means setting it, and two threads could leave it set
+        mask = os.umask(0o077)
+        os.umask(mask)
     return full & ~mask
