@@ -168,6 +168,12 @@ def test_bad_events_go_to_the_dead_letters_once_and_the_rest_go_on(team, keelmar
     ]
 
 
+def test_no_depth_of_nesting_blocks_the_log(team):
+    nested = ("[" * depth + "]" * depth for depth in range(900, 1000, 2))
+    send(team, *(line(f"e{n}", "DEEP").replace('"DEEP"', each) for n, each in enumerate(nested)))
+    assert consume_feedback(team.root).dead_letters == 50
+
+
 def test_a_fault_of_ours_leaves_the_event_waiting(team, keelmark):
     send(team, line("e1", "ada"))
     write(team.timeline, {"INDEX.json": "{"})

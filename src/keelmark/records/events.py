@@ -29,6 +29,7 @@ GROUP = "snapshotting"
 LARGEST_DATA = 65_536
 
 _ANCHOR_VERSION = 1
+_DEEPEST = 100
 _APPEND_SECONDS = 5.0
 _SHARED = 0o666
 
@@ -66,6 +67,8 @@ class Delivery:
     @classmethod
     def of(cls, raw: bytes) -> "Delivery":
         event = Line.parse(raw).record
+        if _is_too_deep(event):
+            event = None
         named = event.get("id") if event else None
         has_id = isinstance(named, str) and 0 < len(named.strip()) <= 1024 and named.isprintable()
         return cls(str(named).strip() if has_id else f"sha256:{hashing.sha256(raw.strip())}", event, raw)
@@ -73,7 +76,7 @@ class Delivery:
     def fault(self, event_type: str) -> str | None:
         """Why this is not an event of the log's type."""
         if self.event is None:
-            return "the line is not a JSON object"
+            return f"the line is not a JSON object nested at most {_DEEPEST} deep"
         if self.key != str(self.event.get("id")).strip():
             return "the event has no `id` that is one line of text"
         if self.event.get("type") != event_type:
@@ -135,7 +138,7 @@ class Subscription:
             "handler": handler,
             "exit_code": 1,
             "error_output": cause,
-            "event": delivery.raw.decode(errors="replace").strip()
+            "event": delivery.raw.decode(errors="backslashreplace").strip()
             if delivery.event is None
             else delivery.event,
             "retry_count": 0,
@@ -163,6 +166,20 @@ class Subscription:
         return (
             count == anchor.get("lines") or not (last and self._seen) or Delivery.of(last).key in self._seen
         )
+
+
+def _is_too_deep(value: object) -> bool:
+    """Python reads some JSON that it then cannot write, and such an event could not become a dead letter."""
+    level = [value]
+    for _ in range(_DEEPEST):
+        groups = (
+            each.values() if isinstance(each, dict) else each
+            for each in level
+            if isinstance(each, dict | list)
+        )
+        if not (level := [item for group in groups for item in group]):
+            return False
+    return True
 
 
 def _whole_lines(file: BinaryIO) -> Iterator[bytes]:

@@ -9,7 +9,7 @@ from keelmark.core.spelling import printable
 
 _HEADING = re.compile(r" {0,3}(#{1,6})\s+(.*)")
 _UNDERLINED = re.compile(r"(?:\A|(?<=\n\n))(\w[\w ]*)\n([=-])\2{2,} *$", re.MULTILINE)
-_FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})")
+_FENCE = re.compile(r" {0,3}(`{3,}+(?!.*`)|~{3,})")
 _CELL_EDGE = re.compile(r"(?<!\\)\|")
 _RULE_CELL = re.compile(r":?-+:?")
 _ESCAPED = re.compile(r"\\([!-/:-@\[-`{-~])|&(lt|amp);")

@@ -76,7 +76,7 @@ class Recorder:
         return result
 
     def record(
-        self, batch: Sequence[Weighed], on_each: Callable[[], object] = object
+        self, batch: Sequence[Weighed], on_each: Callable[[], object] = lambda: None
     ) -> list[Capture | KeelmarkError]:
         """An outcome for each, in order. A failure of the commit that they share is raised."""
         results: dict[int, Capture | KeelmarkError] = {}
