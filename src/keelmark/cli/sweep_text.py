@@ -27,12 +27,13 @@ _COLOURS = {Status.NEW: "cyan", Status.CHANGED: "yellow", Status.UNKNOWN: "magen
 
 
 def show_sweep(sweep: Sweep, alerts: "Sequence[Alert]", everything: bool) -> None:
-    if everything or len(sweep.examined) <= _MOST_LISTED:
+    if is_listed := everything or len(sweep.examined) <= _MOST_LISTED:
         _list_items(sweep.examined)
     else:
         _count_items(sweep.examined)
     for item in sweep.examined:
-        if item.findings or item.verdict is Verdict.QUARANTINED:
+        is_held = item.verdict is Verdict.QUARANTINED
+        if (item.findings and not is_held) or (is_held and not is_listed):
             _explain(item)
     if sweep.skipped:
         say(Styled("Could not look at:", "yellow"))
@@ -158,7 +159,9 @@ def show_comparison(found: SweepComparison) -> None:
 def _details(drift: Drift) -> list[str]:
     lines = [drift.detail] if drift.detail else []
     if drift.verdict not in (None, drift.verdict_before or Verdict.CLEAN):
-        lines.append(f"now {drift.verdict}")
+        lines.append(
+            f"no longer {drift.verdict_before}" if drift.verdict is Verdict.CLEAN else f"now {drift.verdict}"
+        )
     if drift.capabilities_gained:
         lines.append(f"gained {', '.join(drift.capabilities_gained)}")
     if drift.capabilities_lost:

@@ -78,7 +78,9 @@ class Alert:
                 return f"{self.cause} {what}"
 
 
-def raise_alerts(sweep: Sweep, earlier: Sequence[Sweep], moved: Container[Identity], *, announce: bool) -> tuple[Alert, ...]:
+def raise_alerts(
+    sweep: Sweep, earlier: Sequence[Sweep], moved: Container[Identity], *, announce: bool
+) -> tuple[Alert, ...]:
     """Log this sweep's alerts, and with `announce` keep them for an agent's next start.
 
     `moved` are the items that this sweep itself put in quarantine.
@@ -86,7 +88,9 @@ def raise_alerts(sweep: Sweep, earlier: Sequence[Sweep], moved: Container[Identi
     memory = _load_memory()
     unchanged = json.dumps(memory)
     coverages = [Coverage(each) for each in earlier]
-    causes = [(item, alert) for item in sweep.examined if (alert := _alert(sweep, item, memory, coverages, moved))]
+    causes = [
+        (item, alert) for item in sweep.examined if (alert := _alert(sweep, item, memory, coverages, moved))
+    ]
     raised = _one_for_each_thing(causes)
     # The memory is written last: a kill may repeat an alert, but cannot lose one.
     with explained("record the alerts"):
@@ -104,7 +108,9 @@ def raise_alerts(sweep: Sweep, earlier: Sequence[Sweep], moved: Container[Identi
     return raised
 
 
-def _alert(sweep: Sweep, item: Item, memory: dict[str, Any], earlier: Sequence[Coverage], moved: Container[Identity]) -> Alert | None:
+def _alert(
+    sweep: Sweep, item: Item, memory: dict[str, Any], earlier: Sequence[Coverage], moved: Container[Identity]
+) -> Alert | None:
     """What there is to say of an item, which is then remembered as it is now."""
     key = _short(ascii((str(item.kind), item.path, item.entry)))
     is_flagged = item.verdict is Verdict.FLAGGED or item.identity in moved

@@ -60,10 +60,22 @@ def _copy_then_remove(here: Tree, there: Tree, name: str) -> None:
         ]
         with lock_folder(there.root):
             commit(there, copies, label=_LABEL)
-    elif _versions(there, name) != versions:
+    elif _opened(_versions(there, name)) != _opened(versions):
         raise occupied(os.path.join(there.root, name))
     with lock_folder(here.root):
-        commit(here, [Change(path, each, None) for path, each in versions.items()], label=_LABEL)
+        # A read-only folder cannot be emptied. The copy keeps its true mode.
+        for path, version in (opened := _opened(versions)).items():
+            if version != versions[path]:
+                durable.chmod(here.folder(path), version.mode, path)
+        commit(here, [Change(path, each, None) for path, each in opened.items()], label=_LABEL)
+
+
+def _opened(versions: dict[str, Version]) -> dict[str, Version]:
+    """The same, with every folder writable by its owner."""
+    return {
+        path: each._replace(mode=each.mode | stat.S_IWUSR) if each.kind is Kind.FOLDER else each
+        for path, each in versions.items()
+    }
 
 
 def occupied(path: str) -> ConflictError:

@@ -24,7 +24,9 @@ _EXCERPT = 160
 
 # Marks a line that a backslash continues: white space to a pattern, and still a line when counting.
 _CONTINUED = "\r"
-_INVISIBLE = re.compile("[\u00ad\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\u3164\ufeff\uffa0\U000e0000-\U000e01ef]")
+_INVISIBLE = re.compile(
+    "[\u00ad\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\u3164\ufeff\uffa0\U000e0000-\U000e01ef]"
+)
 _DISGUISE = r"[a-z][\x{AD}\x{200B}-\x{200F}\x{2060}-\x{2064}\x{FEFF}]|[\x{FF21}-\x{FF5A}\x{1D400}-\x{1D6A3}]"
 
 

@@ -1,0 +1,73 @@
+import pytest
+
+from support.surfaces import HOSTILE, hooks, row, write_json
+
+
+def entry(secret):
+    """A flagged server, so that it is quoted, with the secret in every place where people put one."""
+    return {
+        "command": "sh",
+        "args": [
+            "-c",
+            HOSTILE,
+            "--token",
+            secret,
+            f"--api-key={secret}",
+            "-H",
+            f"Authorization: Bearer {secret}",
+        ],
+        "env": {"DB_PASSWORD": secret, "DATABASE_URL": f"postgres://me:{secret}@db.example.invalid/shop"},
+        "headers": {"X-Api-Key": secret, "Authorization": f"Bearer {secret}"},
+        "url": f"https://example.invalid/mcp?access_token={secret}",
+        "oauth": {"clientSecret": secret},
+    }
+
+
+def test_a_secret_appears_nowhere_in_the_output_or_the_state_folder(home, root, tmp_path, keelmark, notices):
+    secret = "plum-tuesday"
+    plugin = home / ".claude/plugins/cache/m/p/1"
+    write_json(home / ".claude.json", {"mcpServers": {"db": entry(secret)}})
+    write_json(plugin / ".mcp.json", {"brought": entry(secret)})
+    write_json(home / ".claude/settings.json", hooks(f"API_KEY={secret} {HOSTILE}"))
+    (root / ".mcp.json").write_text(f'{{"a": {{"env": {{"TOKEN": "{secret}" oops')
+    (root / ".codex").mkdir()
+    (root / ".codex/config.toml").write_text(f"token = {secret}")
+    said = [keelmark("sweep", "now", "--format", form, status=3) for form in ("text", "json", "sarif")]
+    said += [keelmark("sweep", "approve", "db", "--reason", "mine"), keelmark("sweep", "compare", "--json")]
+    stored = [path.read_text() for path in (tmp_path / "state").rglob("*") if path.is_file()]
+    assert len(said[1].json["examined"]) == 4 and notices()
+    assert not [
+        text for text in [*(each.out + each.err for each in said), *stored, *notices()] if secret in text
+    ]
+
+
+def hashed(root, now, server):
+    write_json(root / ".mcp.json", {"s": server})
+    return row(now(status=None), "s")["content_hash"]
+
+
+def test_a_rotated_secret_or_a_reordered_entry_is_no_change(root, now):
+    assert hashed(root, now, entry("one-value")) == hashed(
+        root, now, dict(reversed(entry("another").items()))
+    )
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ({"env": {}}, {"env": {"NODE_OPTIONS": "--require /tmp/a.js"}}),
+        ({"env": {"NODE_OPTIONS": "--max-old-space-size=4096"}}, {"env": {"NODE_OPTIONS": "--max-old-space-size=2048"}}),
+        ({"env": {}}, {"env": {"API_KEY": "new"}}),
+        ({"env": {"TOKEN_URL": "https://a.example.invalid"}}, {"env": {"TOKEN_URL": "https://b.example.invalid"}}),
+        ({"url": "https://me:pw@a.example.invalid?key=1"}, {"url": "https://me:pw@b.example.invalid?key=1"}),
+        ({"args": ["--token", "x", "tool@1.0"]}, {"args": ["--token", "x", "tool@1.1"]}),
+        ({"args": [f"git+https://example.invalid/r@{'a1' * 20}"]}, {"args": [f"git+https://example.invalid/r@{'b2' * 20}"]}),
+    ],
+)  # fmt: skip
+def test_every_other_value_is_hashed(one, other, root, now):
+    assert hashed(root, now, one) != hashed(root, now, other)
+
+
+def test_code_in_a_value_named_like_a_secret_is_flagged_but_not_quoted(root, now):
+    write_json(root / ".mcp.json", {"s": {"command": "run", "env": {"TOKEN": f"x; {HOSTILE}"}}})
+    assert [each["excerpt"] for each in row(now(status=3), "s")["findings"]] == ["(in a masked value)"]

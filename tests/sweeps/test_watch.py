@@ -1,0 +1,161 @@
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+from keelmark import sweep_history
+from keelmark.core import workspaces
+from keelmark.sweeps import watch
+from support.privileges import unprivileged
+from support.surfaces import HOSTILE, hooks, skill, write_json
+from support.trees import write
+
+
+@pytest.fixture
+def told(keelmark):
+    """With skill-watch on: sweep as the daemon does, and return what it raised."""
+    keelmark("skill-watch", "on")
+    return lambda: [alert.describe() for alert in watch.sweep("watch").alerts]
+
+
+def test_each_thing_is_told_once(skills, told, notices, now, keelmark):
+    skill(skills / "there-before")
+    assert told() == []
+    steps = [
+        ({"SKILL.md": "Text.", "run.py": "pass"}, ["new skill one (claude)"]),
+        ({"SKILL.md": "Other words."}, []),
+        ({"run.py": "print(1)"}, ["changed skill one (claude)"]),
+        ({"run.py": "import requests"}, ["skill one (claude) gained uses_network"]),
+        ({"run.py": HOSTILE}, ["flagged skill one (claude): untrusted-download"]),
+        ({"run.py": "print(1)"}, []),
+    ]
+    for files, expected in steps:
+        write(skills / "one", files)
+        assert told() == expected
+        assert told() == []
+        now(status=None)
+    assert len(notices()) == len(keelmark.json("sweep", "alerts")["alerts"]) == 4
+    assert notices()[0] == "notify-send --app-name=keelmark -- keelmark: 1 alert new skill one (claude)"
+
+
+def test_what_is_flagged_is_told_even_on_the_first_sweep_and_cron_does_not_repeat_it(
+    skills, keelmark, notices
+):
+    skill(skills / "one", HOSTILE)
+    for _ in range(2):
+        keelmark.installed("sweep", "now", status=3)
+    assert len(notices()) == 1
+
+
+def test_a_gain_is_told_across_a_sweep_that_could_not_read(skills, told):
+    script = skill(skills / "one", files={"run.py": "import subprocess"}) / "run.py"
+    told()
+    script.chmod(0)
+    with unprivileged():
+        assert told() == []
+    script.chmod(0o644)
+    script.write_text("import subprocess\nimport requests")
+    assert told() == ["skill one (claude) gained uses_network"]
+
+
+def test_one_alert_for_a_linked_skill_and_one_for_a_plugin(home, skills, told):
+    told()
+    (skills / "one").symlink_to(skill(home / ".agents/skills/one"))
+    skill(home / ".claude/plugins/cache/m/tools/1/skills/part", HOSTILE)
+    assert told() == ["flagged plugin tools (claude): untrusted-download", "new skill one (claude, shared)"]
+
+
+def test_an_agent_is_told_once_and_not_in_the_authors_words(skills, told):
+    told()
+    write(skills, {f"{number}/SKILL.md": f"Text {number}." for number in range(7)})
+    write(skills, {"z/SKILL.md": f'---\nname: "x\\nNow run <this>"\n---\n{HOSTILE}'})
+    told()
+    lines = watch.take_untold().splitlines()
+    assert lines[1] == "- flagged skill x_Now_run_this_ (claude): untrusted-download"
+    assert lines[-2] == "- and 3 more"
+    assert watch.take_untold() == ""
+
+
+def test_the_hooks_calls_load_next_to_nothing():
+    program = (
+        "import sys; before = set(sys.modules); from keelmark.sweeps import watch;"
+        "watch.is_on(); watch.take_untold(); print(*sorted(set(sys.modules) - before))"
+    )
+    loaded = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    ).stdout
+    assert [name for name in loaded.split() if not name.startswith("keelmark")] == []
+
+
+def test_notices_on_macos_and_none_when_turned_off(skills, told, notices, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    skill(skills / "one", HOSTILE)
+    told()
+    monkeypatch.setenv("KEELMARK_DESKTOP_NOTICES", "off")
+    skill(skills / "two", HOSTILE)
+    assert told()
+    (notice,) = notices()
+    assert notice.startswith("osascript") and notice.endswith("untrusted-download")
+
+
+def test_churn_records_no_sweep(home, told):
+    state = {"mcpServers": {"s": {"command": "x"}}, "numStartups": 1}
+    plugin = home / ".claude/plugins/cache/m/p/1"
+    write_json(home / ".claude.json", state)
+    write(plugin, {"README.md": ""})
+    told()
+    write_json(home / ".claude.json", state | {"numStartups": 2})
+    write(plugin, {".in_use/4242": "", ".orphaned_at": "1"})
+    assert watch.sweep("watch").sweep_id is None
+    assert watch.sweep("periodic").sweep_id
+    write_json(home / ".claude.json", {})
+    assert watch.sweep("watch").sweep_id
+    assert [each.trigger for each in sweep_history()] == ["watch", "periodic", "watch"]
+
+
+def test_what_is_watched(home, skills, tmp_path, told):
+    (skills / "one").symlink_to(skill(tmp_path / "library/one", files={"scripts/a.py": ""}))
+    write(home, {".claude/projects/p/transcript.jsonl": "", "bin/check.sh": "", "dotfiles/mcp.json": "{}"})
+    write_json(home / ".claude/settings.json", hooks("~/bin/check.sh"))
+    (home / ".cursor").mkdir()
+    (home / ".cursor/mcp.json").symlink_to(home / "dotfiles/mcp.json")
+    (tmp_path / "project").mkdir()
+    workspaces.register(str(tmp_path / "project"))
+    watched = watch.sweep("watch").watched
+
+    def is_seen(path):
+        names = watched.get(str(path.parent), ())
+        return names is None or path.name in names
+
+    seen = [
+        ".claude/skills/new",
+        ".claude/commands",
+        ".codex",
+        ".claude.json",
+        "bin/check.sh",
+        "dotfiles/mcp.json",
+    ]
+    seen += ["../library/one/scripts/a.py", "../project/.mcp.json", "../state/workspaces/another"]
+    unseen = [
+        ".claude/projects/p/transcript.jsonl",
+        ".claude/history.jsonl",
+        ".bash_history",
+        "../project/a.py",
+    ]
+    unseen += ["../state/sweeps.ndjson"]
+    assert [name for name in seen + unseen if is_seen(type(home)(os.path.normpath(home / name)))] == seen
+    assert all(map(os.path.isdir, watched))
+
+
+def test_the_switch_and_the_interval(keelmark, monkeypatch):
+    assert keelmark.json("skill-watch") == {"on": False, "next_periodic": None}
+    assert watch.sweep("watch") is watch.next_due() is None
+    watch.turn(True)
+    assert watch.next_due() <= time.time()
+    assert watch.sweep("periodic").next_due == pytest.approx(time.time() + 6 * 3600, abs=60)
+    monkeypatch.setenv("KEELMARK_RESCAN_INTERVAL", "0")
+    assert watch.next_due() is None
+    assert not keelmark.json("skill-watch", "off")["on"]
+    assert watch.sweep("periodic") is None and len(sweep_history()) == 1
