@@ -79,5 +79,6 @@ HOOKS = Hooks(
     matcher=None,
     plugin="opencode-plugin.js",
     read=_read,
+    shows_messages=True,  # the plugin makes a toast of it
     names_event=False,
 )

@@ -10,6 +10,11 @@ from keelmark.core.errors import explained
 
 # Under each heading of `--help`: a command's name, and where in this package it is defined.
 SECTIONS: dict[str, dict[str, str]] = {
+    "Agents": {
+        "init": "agents.init:init",
+        "hooks": "agents.hooks:hooks",
+        "doctor": "agents.doctor:doctor",
+    },
     "Checkpoints": {
         "status": "checkpoints.status:status",
         "snapshot": "checkpoints.snapshot:snapshot",
@@ -39,6 +44,7 @@ SECTIONS: dict[str, dict[str, str]] = {
         "sweep": "sweep:sweep",
         "skill-watch": "sweep:skill_watch",
         "record": "record:record",
+        "fleet": "fleet:fleet",
     },
 }
 

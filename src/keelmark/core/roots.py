@@ -50,8 +50,8 @@ def require_possible_root(folder: str) -> None:
         )
 
 
-def find_root(start: str | os.PathLike[str]) -> str:
-    """The nearest chosen folder; else git work tree; else folder with a store; else `start` itself."""
+def find_root(start: str | os.PathLike[str], *, by_store: bool = True) -> str:
+    """The nearest chosen folder; else git work tree; else (`by_store`) one with a store; else `start`."""
     start = real_path(start)
     require_possible_root(start)
     work_trees: list[WorkTree] = []
@@ -60,18 +60,18 @@ def find_root(start: str | os.PathLike[str]) -> str:
         known = registration(folder)
         if known and not os.path.isdir(folder):
             return folder  # a deleted project, whose marks went with it
-        if (known and known.chosen) or _is_marked(folder):
+        if (known and known.chosen) or is_marked(folder):
             return next((inner.top for inner in work_trees if _is_ignored(inner.top, folder)), folder)
         if work_tree := work_tree_at(folder):
             if work_tree.is_linked:
                 return work_trees[0].top if work_trees else folder
             work_trees.append(work_tree)
-        if known and stored is None:
+        if known and by_store and stored is None:
             stored = folder
     return work_trees[0].top if work_trees else stored or start
 
 
-def _is_marked(folder: str) -> bool:
+def is_marked(folder: str) -> bool:
     return os.path.isfile(os.path.join(folder, PROJECT_FILE)) or os.path.isdir(os.path.join(folder, ".qe"))
 
 

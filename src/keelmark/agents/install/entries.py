@@ -1,0 +1,118 @@
+"""keelmark's entries in the text of an agent's JSON config."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from keelmark.agents.events import Moment
+from keelmark.agents.install import jsonc
+from keelmark.agents.install.jsonc import Node
+from keelmark.agents.install.program import program_in, shell_command
+from keelmark.agents.protocol import Hooks, Json, at
+from keelmark.core.gaps import GapReason, Unreadable
+
+
+class _Ours(NamedTuple):
+    """One hook of ours. `way` leads from the top of the file to all that goes when it goes."""
+
+    program: str
+    way: tuple[Node, ...]
+
+
+_ENTRY_DEPTH = 4  # the top, `hooks`, an event's list, an entry
+
+
+class Entries(NamedTuple):
+    agent: str
+    hooks: Hooks
+
+    def add(self, text: str, program: str) -> str:
+        """New entries go last and old ones are changed where they stand: Codex trusts them by position."""
+        if jsonc.is_blank(text):
+            newline = jsonc.line_end(text)
+            text += (newline if text and not text.endswith("\n") else "") + "{}" + newline
+        if self.hooks.version and "version" not in (top := _top(text)).value:
+            text = jsonc.append(text, top, self.hooks.version, "version")
+        if "hooks" not in (top := _top(text)).value:
+            text = jsonc.append(text, top, {}, "hooks")
+        for event in self.hooks.events:
+            text = _with_entry(text, event, self._entry(event, program))
+        return text
+
+    def strip(self, text: str) -> str:
+        """The text without our entries, or "" if they were all that it held."""
+        if self.program(text) is None:
+            return text
+        while ours := next(_ours(_top(text)), None):
+            way = list(ours.way)
+            while len(way) > 2 and _holds_only(text, way[-2], way[-1]):
+                way.pop()
+            text = jsonc.remove(text, way[-2], way[-1])
+        return "" if "".join(text.split()) in ("{}", f'{{"version":{self.hooks.version}}}') else text
+
+    def program(self, text: str) -> str | None:
+        """The program that our entries start; None if there are none."""
+        return None if jsonc.is_blank(text) else next((ours.program for ours in _ours(_top(text))), None)
+
+    def is_switched_off(self, text: str) -> bool:
+        switch = self.hooks.off_switch
+        return bool(switch and not jsonc.is_blank(text) and at(_top(text).value, *switch[0]) is switch[1])
+
+    def _entry(self, event: str, program: str) -> Json:
+        moment = self.hooks.events[event]
+        words = [self.agent] if self.hooks.names_event else [self.agent, event]
+        command = shell_command(program, words, self.hooks.verdicts.get(moment, self.hooks.quiet))
+        return self.hooks.entry(
+            command, self.hooks.matcher if moment in (Moment.BEFORE, Moment.AFTER) else None
+        )
+
+
+def _top(text: str) -> Node:
+    top = jsonc.parse(text)
+    if not isinstance(top.value, dict):
+        raise Unreadable(GapReason.PARSE_ERROR, "the file does not hold an object")
+    return top
+
+
+def _with_entry(text: str, event: str, wanted: Json) -> str:
+    """The text with `wanted` as our only entry for `event`."""
+    while True:
+        top = _top(text)
+        table = top.get("hooks")
+        if table is None or not isinstance(table.value, dict):
+            raise Unreadable(GapReason.PARSE_ERROR, "`hooks` is not an object")
+        if (listed := table.get(event)) is None:
+            return jsonc.append(text, table, [wanted], event)
+        if not isinstance(listed.value, list):
+            raise Unreadable(GapReason.PARSE_ERROR, f"`hooks.{event}` is not a list")
+        ways = [ours.way for ours in _ours(top) if ours.way[2] is listed]
+        kept = next((way for way in ways if len(way) == _ENTRY_DEPTH), None)
+        if surplus := next((way for way in ways if way is not kept), None):
+            text = jsonc.remove(text, surplus[-2], surplus[-1])
+        elif kept is None:
+            return jsonc.append(text, listed, wanted)
+        else:
+            return text if kept[-1].value == wanted else jsonc.replace(text, kept[-1], wanted)
+
+
+def _ours(top: Node) -> Iterator[_Ours]:
+    if (table := top.get("hooks")) is None:
+        return
+    for listed in table.children:
+        for entry in listed.children:
+            way = (top, table, listed, entry)
+            if program := _program_of(entry):
+                yield _Ours(program, way)
+            elif group := entry.get("hooks"):
+                for hook in group.children:
+                    if program := _program_of(hook):
+                        yield _Ours(program, way if len(group.children) == 1 else (*way, group, hook))
+
+
+def _program_of(hook: Node) -> str | None:
+    return program_in(at(hook.value, "command")) or program_in(at(hook.value, "bash"))
+
+
+def _holds_only(text: str, parent: Node, child: Node) -> bool:
+    """Whether there is nothing else in `parent`, not even a comment."""
+    rest = text[parent.start + 1 : child.lead] + text[child.end : parent.end - 1]
+    return not rest.strip(" \t\r\n,")

@@ -1,0 +1,158 @@
+"""Rewrite a file that belongs to the user: whole or not at all, through its link, in its own encoding.
+
+A receipt in the state folder holds what the file was before keelmark's first edit. If nobody has
+touched the file since, removal gives back exactly that, down to the folders that were not there.
+"""
+
+import codecs
+import errno
+import json
+import os
+import stat
+from base64 import b64decode, b64encode
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from keelmark.core import durable, hashing, text
+from keelmark.core.errors import require_version
+from keelmark.core.gaps import GapReason, Unreadable
+from keelmark.core.lock import lock_file
+from keelmark.core.places import state_folder
+from keelmark.core.reader import read_file, read_if_present
+
+VERSION = 1
+LARGEST = 8 << 20
+
+Edit = Callable[[str], str]
+"""From a file's text to its new text. A missing file has the text "", and so has one that may go."""
+
+_ENCODINGS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+
+
+class Receipt(NamedTuple):
+    """`before` is None if there was no file. `written` is a digest, and `folders` counts those made."""
+
+    before: bytes | None
+    written: str
+    folders: int
+
+
+def read(path: str) -> str:
+    return _decoded(read_if_present(path, limit=LARGEST))
+
+
+def add_to(path: str, add: Edit, strip: Edit) -> bool:
+    """Apply `add`, whose inverse is `strip`, and say whether that changed anything."""
+    with _opened(path) as (target, old):
+        new = _encoded(add(_decoded(old)), like=old)
+        if new == old:
+            return False
+        receipt = _receipt(target)
+        before = _without_ours(old, receipt, strip)
+        folders = max(_missing_folders(target), receipt.folders if receipt else 0)
+        _keep(target, Receipt(before, hashing.sha256(new), folders))
+        _write(target, new)
+        return True
+
+
+def remove_from(path: str, strip: Edit) -> bool:
+    """Take back what `add_to` did, and say whether there was anything to take."""
+    if not os.path.lexists(path) or strip(found := read(path)) == found:
+        return False
+    with _opened(path) as (target, old):
+        receipt = _receipt(target)
+        new = _without_ours(old, receipt, strip)
+        if new is not None:
+            _write(target, new)
+        else:
+            durable.unlink(target)
+            if os.path.islink(path):
+                durable.unlink(path)
+            _remove_empty_folders(target, receipt.folders if receipt else 0)
+        durable.unlink(_receipt_path(target))
+        return True
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[tuple[str, bytes | None]]:
+    """The file behind any links, and its bytes, while no other keelmark edits it."""
+    if os.path.islink(path) and not os.path.exists(path):
+        raise Unreadable(GapReason.NOT_FOUND, "a link to nothing")
+    durable.make_folders(state_folder("installed"))
+    with lock_file(state_folder("installed", "lock")):
+        target = os.path.realpath(path)
+        yield target, read_if_present(target, limit=LARGEST)
+
+
+def _without_ours(data: bytes | None, receipt: Receipt | None, strip: Edit) -> bytes | None:
+    if data is None:
+        return None
+    if receipt and receipt.written == hashing.sha256(data):
+        return receipt.before
+    stripped = strip(found := _decoded(data))
+    if stripped == found:
+        return data
+    return _encoded(stripped, like=data) if stripped else None
+
+
+def _decoded(data: bytes | None) -> str:
+    return text.decode(data or b"", keep_line_ends=True)
+
+
+def _encoded(content: str, like: bytes | None) -> bytes:
+    mark = next((mark for mark in _ENCODINGS if (like or b"").startswith(mark)), b"")
+    return mark + content.encode(_ENCODINGS.get(mark, "utf-8"))
+
+
+def _write(target: str, data: bytes) -> None:
+    folder = os.path.dirname(target)
+    durable.make_folders(folder, 0o777)
+    old = os.stat(target) if os.path.exists(target) else None
+    if old and not (old.st_mode & stat.S_IWUSR and os.access(target, os.W_OK)):
+        raise PermissionError(errno.EACCES, "the file is read-only", target)
+    with durable.NewFile(folder, stat.S_IMODE(old.st_mode) if old else durable.default_mode()) as new:
+        if old:
+            with suppress(PermissionError):  # only root can keep another's ownership
+                os.fchown(new.fd, old.st_uid, old.st_gid)
+        new.write(data)
+        new.publish(target)
+    durable.flush_folder(folder)
+
+
+def _missing_folders(target: str) -> int:
+    count = 0
+    while not os.path.exists(target := os.path.dirname(target)):
+        count += 1
+    return count
+
+
+def _remove_empty_folders(target: str, most: int) -> None:
+    with suppress(OSError):
+        for _ in range(most):
+            durable.rmdir(target := os.path.dirname(target))
+
+
+def _receipt_path(target: str) -> str:
+    return state_folder("installed", f"{hashing.sha256(os.fsencode(target))[:32]}.json")
+
+
+def _receipt(target: str) -> Receipt | None:
+    return read_receipt(_receipt_path(target))
+
+
+def read_receipt(path: str) -> Receipt | None:
+    """None for one that is missing or damaged: the edit can still be taken out entry by entry."""
+    try:
+        stored = json.loads(read_file(path))
+        require_version(path, stored["version"], VERSION)
+        before = None if stored["before"] is None else b64decode(stored["before"], validate=True)
+        return Receipt(before, stored["written"], int(stored["folders"]))
+    except (Unreadable, ValueError, KeyError, TypeError):
+        return None
+
+
+def _keep(target: str, receipt: Receipt) -> None:
+    before = None if receipt.before is None else b64encode(receipt.before).decode()
+    stored = {"version": VERSION, "path": target, **receipt._asdict(), "before": before}
+    durable.write_file(_receipt_path(target), json.dumps(stored).encode() + b"\n")

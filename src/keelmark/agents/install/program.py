@@ -1,0 +1,74 @@
+"""The `keelmark-hook` program: where it is, and the shell command by which an agent starts it."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+import sysconfig
+
+from keelmark.core.errors import KeelmarkError
+from keelmark.core.gaps import Unreadable
+from keelmark.core.reader import SourceFile
+
+NAME = "keelmark-hook"
+
+_WORD = r"""(?:'[^']*'|"[^"]*"|[^\s'";&|<>()])++"""
+_COMMAND = re.compile(
+    rf"(?:command -v {_WORD} >/dev/null 2>&1 && exec )?({_WORD})(?: [\w.-]+){{1,2}}"
+    rf"(?:; (?:echo {_WORD}|true))?"
+)
+
+
+def find_program() -> str:
+    """The one beside the running `keelmark`. A link to it is kept: that outlasts an upgrade."""
+    started_as = sys.argv[0] if sys.argv else ""
+    folders = [
+        sysconfig.get_path("scripts"),
+        sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user")),
+    ]
+    if os.path.isabs(started_as) and os.path.basename(started_as) == "keelmark":
+        folders[:0] = (os.path.dirname(started_as), os.path.dirname(os.path.realpath(started_as)))
+    for folder in folders:
+        if can_run(program := os.path.join(folder, NAME)):
+            return _spellable(program)
+    hint = "Install keelmark again; the program comes with it."
+    raise KeelmarkError("HOOK_PROGRAM_MISSING", f"there is no working {NAME} in {folders[0]}", hint)
+
+
+def can_run(program: str) -> bool:
+    """Whether the program and its interpreter are there. It is not started: a cloned config may name it."""
+    try:
+        if (path := shutil.which(os.path.expanduser(program))) is None:
+            return False
+        with SourceFile(path, follow=True) as source:
+            interpreter = re.match(rb"#![ \t]*([^\s\0]+)", next(source.chunks(), b""))
+    except (Unreadable, ValueError):
+        return False
+    return interpreter is None or os.access(interpreter[1], os.X_OK)
+
+
+def shell_command(program: str, words: list[str], quiet_reply: str) -> str:
+    """Replies quietly if the program is gone, and leaves no shell between it and the agent's timeout."""
+    quoted = shlex.quote(program)
+    otherwise = f"echo {shlex.quote(quiet_reply)}" if quiet_reply else "true"
+    return f"command -v {quoted} >/dev/null 2>&1 && exec {quoted} {' '.join(words)}; {otherwise}"
+
+
+def program_in(command: object) -> str | None:
+    """The `keelmark-hook` that a command starts, if it does nothing else."""
+    found = _COMMAND.fullmatch(command) if isinstance(command, str) else None
+    try:
+        program = shlex.split(found[1])[0] if found else ""
+    except ValueError:
+        return None
+    return program if os.path.basename(program) == NAME else None
+
+
+def _spellable(program: str) -> str:
+    try:
+        program.encode()
+    except UnicodeEncodeError:
+        message = f"the path {program} is not UTF-8, so no agent's config can name it"
+        raise KeelmarkError("HOOK_PROGRAM_MISSING", message, "Install keelmark in another folder.") from None
+    return program

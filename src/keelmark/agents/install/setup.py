@@ -1,0 +1,158 @@
+"""Install, remove and inspect. `root` is a project's top folder, or None for the user's own configs.
+
+One file that cannot be read or written never stops the others: its result says what is wrong.
+"""
+
+import os
+import shutil
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import partial
+
+from keelmark.agents.hooks import hooked_agents, hooks_of
+from keelmark.agents.install import files, whole_files
+from keelmark.agents.install.entries import Entries
+from keelmark.agents.install.program import can_run
+from keelmark.core import git
+from keelmark.core.gaps import Unreadable
+from keelmark.core.repository import config_environment
+from keelmark.core.roots import enclosing_work_tree
+
+
+class Action(StrEnum):
+    INSTALLED = "installed"
+    REMOVED = "removed"
+    UNCHANGED = "unchanged"
+    LEFT_ALONE = "left_alone"
+
+
+class State(StrEnum):
+    INSTALLED = "installed"
+    ABSENT = "absent"
+    OUTDATED = "outdated"
+    DISABLED = "disabled"
+    UNREADABLE = "unreadable"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one file. `name` is an agent's or a skill's; `problem` says why it was left alone."""
+
+    name: str
+    file: str
+    action: Action
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class HookFile:
+    """Where one agent's hooks stand in one file. `scope` is `project` or `user`."""
+
+    agent: str
+    scope: str
+    file: str
+    state: State
+    program: str | None = None
+    program_exists: bool | None = None
+    problem: str | None = None
+
+    @property
+    def works(self) -> bool:
+        return self.state is State.INSTALLED and bool(self.program_exists)
+
+
+def agents_on_machine() -> list[str]:
+    """The agents that have a program on the PATH, or a folder of their own. None of them is started."""
+    return [
+        agent
+        for agent, hooks in hooked_agents().items()
+        if os.path.isdir(hooks.home.resolve()) or any(map(shutil.which, hooks.programs))
+    ]
+
+
+def install_hooks(agent: str, root: str | None, program: str) -> Outcome:
+    path, editor = _hook_file(agent, root), _editor(agent)
+    add = partial(editor.add, program=program)
+    return _attempt(agent, path, Action.INSTALLED, partial(files.add_to, path, add, editor.strip))
+
+
+def remove_hooks(agent: str, root: str | None) -> Outcome:
+    path = _hook_file(agent, root)
+    return _attempt(agent, path, Action.REMOVED, partial(files.remove_from, path, _editor(agent).strip))
+
+
+def inspect_hooks(agent: str, root: str | None) -> HookFile:
+    path, editor = _hook_file(agent, root), _editor(agent)
+    found = partial(HookFile, agent, "project" if root else "user", path)
+    try:
+        text = files.read(path)
+        if (program := editor.program(text)) is None:
+            return found(State.ABSENT)
+        if editor.is_switched_off(text):
+            return found(State.DISABLED, program, can_run(program))
+        # A plugin that the user has made their own is theirs to keep current.
+        is_current = editor.strip(text) == text or editor.add(text, program) == text
+        return found(State.INSTALLED if is_current else State.OUTDATED, program, can_run(program))
+    except Unreadable as problem:
+        return found(State.UNREADABLE, problem=problem.detail)
+
+
+def install_skills(agents: Iterable[str], root: str | None) -> list[Outcome]:
+    outcomes = []
+    for name, path, text in _skill_files(agents, root):
+        add = partial(files.add_to, path, partial(whole_files.overwrite, wanted=text), whole_files.strip)
+        outcomes.append(_attempt(name, path, Action.INSTALLED, add))
+    return outcomes
+
+
+def remove_skills(agents: Iterable[str], root: str | None) -> list[Outcome]:
+    # Backwards, so that the skill which made the folders above it finds them empty.
+    return [
+        _attempt(name, path, Action.REMOVED, partial(files.remove_from, path, whole_files.strip))
+        for name, path, _ in reversed(_skill_files(agents, root))
+    ]
+
+
+def seen_by_git(root: str, paths: list[str]) -> list[str]:
+    """Those of `paths` that `git add --all` would put in a commit."""
+    tree = enclosing_work_tree(root)
+    if tree is None or not paths:
+        return []
+    asked = b"".join(os.fsencode(path) + b"\0" for path in paths)
+    arguments = (f"--work-tree={tree.top}", "-C", tree.top, "check-ignore", "--stdin", "-z")
+    ignored = git.attempt(tree.git_dir, *arguments, stdin=asked, env=config_environment()).stdout.split(b"\0")
+    return [path for path in paths if os.fsencode(path) not in ignored]
+
+
+def _hook_file(agent: str, root: str | None) -> str:
+    hooks = hooks_of(agent)
+    return hooks.project_file.resolve(root) if root else hooks.user_file.resolve()
+
+
+def _editor(agent: str) -> Entries | whole_files.Plugin:
+    hooks = hooks_of(agent)
+    return whole_files.Plugin(hooks.plugin) if hooks.plugin else Entries(agent, hooks)
+
+
+def _skill_files(agents: Iterable[str], root: str | None) -> list[tuple[str, str, str]]:
+    """Each skill's name, path and text, once for each folder that these agents read."""
+    folders = {
+        hooks.project_skills.resolve(root) if root else hooks.user_skills.resolve()
+        for hooks in map(hooks_of, agents)
+    }
+    skills = whole_files.skills()
+    return [
+        (name, os.path.join(folder, name, "SKILL.md"), text)
+        for folder in sorted(folders)
+        for name, text in skills.items()
+    ]
+
+
+def _attempt(name: str, path: str, action: Action, change: Callable[[], bool]) -> Outcome:
+    try:
+        return Outcome(name, path, action if change() else Action.UNCHANGED)
+    except Unreadable as problem:
+        return Outcome(name, path, Action.LEFT_ALONE, problem.detail)
+    except OSError as error:
+        return Outcome(name, path, Action.LEFT_ALONE, f"could not write it: {error.strerror or error}")

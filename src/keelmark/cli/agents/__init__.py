@@ -1,0 +1,1 @@
+"""The commands that connect keelmark to coding agents."""

@@ -1,0 +1,92 @@
+"""`keelmark init`"""
+
+from dataclasses import dataclass
+
+import click
+
+from keelmark.agents.install.program import find_program
+from keelmark.agents.install.setup import Outcome
+from keelmark.checkpoints.model import LeftOut, Snapshot
+from keelmark.checkpoints.workspace import Workspace
+from keelmark.cli.agents import installing
+from keelmark.cli.checkpoints import snapshot
+from keelmark.cli.output import Command, Styled, finish, say, warn
+from keelmark.cli.progress_bar import progress_bar
+from keelmark.core import workspaces
+from keelmark.core.errors import Exit, explained
+
+_MOST_NAMED = 6
+
+
+@dataclass(frozen=True)
+class Initialised:
+    """`root` and `checkpoint` are None after `init --user` in a folder that cannot be a workspace."""
+
+    root: str | None
+    checkpoint: Snapshot | None
+    ignored: tuple[LeftOut, ...]
+    hooks: tuple[Outcome, ...]
+    skills: tuple[Outcome, ...]
+    advice: tuple[str, ...]
+
+
+@click.command(
+    cls=Command,
+    examples=["keelmark init", "keelmark init --agent claude --agent codex --skills", "keelmark init --user"],
+)
+@installing.agent_option
+@click.option("--user", is_flag=True, help="Install the hooks once, for every project.")
+@click.option("--skills", is_flag=True, help="Also install the skills that teach agents to use keelmark.")
+def init(named: tuple[str, ...], user: bool, skills: bool) -> None:
+    """Protect this project: hook its agents and take a checkpoint.
+
+    Without --agent it hooks the agents that it finds on this machine. Running it again is harmless.
+    """
+    root = installing.project_root_if_any() if user else installing.project_root()
+    agents, program = installing.checked(named), find_program()
+    if root:
+        with explained("write to the state folder"):
+            workspaces.register(root, chosen=True)
+    # Hooks come first, so that going back to the first checkpoint does not take them away.
+    changes = installing.install(agents, None if user else root, program, skills=skills)
+    taken, ignored = _first_checkpoint(root) if root else (None, ())
+
+    result = Initialised(root, taken, ignored, changes.hooks, changes.skills, changes.advice)
+    status = Exit.of(complete=changes.complete and (taken is None or taken.complete))
+    finish(
+        result,
+        lambda: _tell(result, changes),
+        Exit.CONFLICT if taken and taken.reason == "locked" else status,
+    )
+
+
+def _first_checkpoint(root: str) -> tuple[Snapshot, tuple[LeftOut, ...]]:
+    with progress_bar() as progress:
+        workspace = Workspace(root, progress=progress)
+        warn(*workspace.warnings())
+        taken = workspace.snapshot("keelmark init")
+    warn(*taken.warnings)
+    return taken, workspace.show(taken.id).ignored if taken.id else ()
+
+
+def _tell(result: Initialised, changes: installing.Changes) -> None:
+    if result.root and result.checkpoint:
+        say("Workspace ", Styled(result.root, "bold"))
+        snapshot.tell(result.checkpoint)
+        say(f"Not covered: {_ignored(result.ignored)}, .git itself, and anything outside this folder.")
+        say()
+    installing.tell(changes)
+    if not changes.hooks:
+        say("No agent was found on this machine, so no checkpoint is taken by itself yet.")
+        say("Name one with `keelmark init --agent NAME`, or wrap any tool: keelmark run -- COMMAND")
+        return
+    if changes.root is None:
+        say("Every git work tree is now covered. In any other folder, run `keelmark init` once.")
+    say()
+    say("Next: restart your agent. `keelmark list` shows its steps, and `keelmark doctor` checks the hooks.")
+
+
+def _ignored(ignored: tuple[LeftOut, ...]) -> str:
+    names = ", ".join(each.path for each in ignored[:_MOST_NAMED])
+    more = f" and {len(ignored) - _MOST_NAMED:,} more" if len(ignored) > _MOST_NAMED else ""
+    return f"ignored files ({names}{more})" if ignored else "ignored files (none now)"
