@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import dropwhile, groupby
 
 from keelmark.checkpoints.model import PathChange
 from keelmark.checkpoints.store import trees
@@ -73,15 +74,17 @@ def _mode(version: Version | None) -> str | None:
     return None if version is None else f"{prefixes[version.kind]}{version.mode:03o}"
 
 
-def patches(store: Store, changes: Sequence[PathChange], merged: Mapping[str, bytes]) -> Iterator[Patch]:
+def patches(
+    store: Store, changes: Sequence[PathChange], merged: Mapping[str, bytes], most_lines: int | None = None
+) -> Iterator[Patch]:
     """A version that is neither in the store nor in `merged` is read from the workspace."""
     for start in range(0, len(changes), _FILES_AT_ONCE):
         with tempfile.TemporaryDirectory(prefix="keelmark-diff-") as scratch:
-            yield from _patches(store, changes[start : start + _FILES_AT_ONCE], merged, scratch)
+            yield from _patches(store, changes[start : start + _FILES_AT_ONCE], merged, scratch, most_lines)
 
 
 def _patches(
-    store: Store, changes: Sequence[PathChange], merged: Mapping[str, bytes], scratch: str
+    store: Store, changes: Sequence[PathChange], merged: Mapping[str, bytes], scratch: str, most: int | None
 ) -> Iterator[Patch]:
     objects = ObjectStore(scratch)
     os.makedirs(objects.pack_folder)
@@ -108,7 +111,7 @@ def _patches(
     done = 0
     for number, lines in _diff_by_number(store, scratch, old, new):
         yield from blanks[done:number]
-        yield _filled(blanks[number], lines)
+        yield _filled(blanks[number], lines, most)
         done = number + 1
     yield from blanks[done:]
 
@@ -136,28 +139,32 @@ def _blob(
     return oid
 
 
-def _diff_by_number(store: Store, scratch: str, old: str, new: str) -> Iterator[tuple[int, list[str]]]:
+def _diff_by_number(store: Store, scratch: str, old: str, new: str) -> Iterator[tuple[int, Iterator[bytes]]]:
+    """Each file's number and its lines, which must be read before the next file is asked for."""
     env = git.borrowing(store.git_dir) | {"GIT_OBJECT_DIRECTORY": f"{scratch}/objects"}
     with git.start(
         store.git_dir, ["diff-tree", "-p", old, new], env=env, stderr=subprocess.DEVNULL
     ) as process:
         assert process.stdout
-        number, lines = -1, list[str]()
-        for raw in process.stdout:
-            if raw.startswith(b"diff --git "):
-                if number >= 0:
-                    yield number, lines
-                number, lines = int(raw[-7:]), []
-            elif lines or raw.startswith((b"@@", b"Binary")):
-                lines.append(raw[:-1].decode(errors="surrogateescape"))
+        number = -1
+
+        def number_of(raw: bytes) -> int:
+            nonlocal number
+            number = int(raw[-7:]) if raw.startswith(b"diff --git ") else number
+            return number
+
+        for each, lines in groupby(process.stdout, number_of):
+            yield each, dropwhile(lambda raw: not raw.startswith((b"@@", b"Binary")), lines)
     if process.returncode:
         raise damaged("a changed file")
-    if number >= 0:
-        yield number, lines
 
 
-def _filled(blank: Patch, lines: list[str]) -> Patch:
-    if lines and lines[0].startswith("Binary"):
-        return replace(blank, note="binary, or too large to compare by line")
-    added, removed = (sum(line.startswith(sign) for line in lines) for sign in "+-")
-    return replace(blank, added=added, removed=removed, lines=tuple(lines))
+def _filled(blank: Patch, raw_lines: Iterator[bytes], most: int | None) -> Patch:
+    lines, signs = list[str](), [0] * 256
+    for raw in raw_lines:
+        if raw.startswith(b"Binary"):
+            return replace(blank, note="binary, or too large to compare by line")
+        signs[raw[0]] += 1
+        if most is None or len(lines) < most:
+            lines.append(raw[:-1].decode(errors="surrogateescape"))
+    return replace(blank, added=signs[ord("+")], removed=signs[ord("-")], lines=tuple(lines))

@@ -63,6 +63,11 @@ class Rewind:
     _changes: tuple[PathChange, ...] = field(default=(), repr=False)
     _merged: Mapping[str, bytes] = field(default_factory=dict, repr=False)
 
+    @property
+    def changes(self) -> tuple[PathChange, ...]:
+        """What is written and deleted, in the order in which `Workspace.patches` gives it."""
+        return self._changes
+
 
 @dataclass(frozen=True)
 class Request:
@@ -145,7 +150,7 @@ def _result(plan: Plan, target: Checkpoint, warnings: Iterable[str]) -> Rewind:
         needs_force=tuple(plan.needs_force),
         conflicts=tuple(plan.conflicts),
         complete=GAPS.isdisjoint(plan.kept.values()),
-        warnings=tuple(warnings),
+        warnings=(*warnings, *plan.warnings),
         _changes=tuple(
             PathChange(path, status, version.kind if (version := new or old) else None, None, old, new)
             for (path, old, new), status in zip(named, statuses, strict=True)

@@ -20,13 +20,14 @@ from keelmark.checkpoints.snapshot import take_snapshot
 from keelmark.checkpoints.state import Coverage
 from keelmark.checkpoints.store.store import Store
 from keelmark.checkpoints.store.trees import TreeView
-from keelmark.core import commit, roots
+from keelmark.core import commit, hashing, roots
 from keelmark.core import paths as spelling
 from keelmark.core.errors import KeelmarkError, explained
 from keelmark.core.progress import Progress, silent
 from keelmark.core.settings import Settings
 
 if TYPE_CHECKING:
+    from keelmark.checkpoints.bisection import Bisection
     from keelmark.checkpoints.check import Check
     from keelmark.checkpoints.export import Export
     from keelmark.checkpoints.forget import Forgotten
@@ -126,8 +127,8 @@ class Workspace:
         with self._store() as store:
             return History(store).resolve(ref)
 
-    def diff(self, ref: str, other: str | None = None, paths: Paths = ()) -> Diff:
-        """From `ref` to `other`, or to the files on disk."""
+    def diff(self, ref: str, other: str | None = None, paths: Paths = (), *, before: bool = False) -> Diff:
+        """From `ref` to `other`, or to the files on disk. With `before`, from where its step began."""
         from keelmark.checkpoints.glance import Glance
 
         selection = self._selection(paths)
@@ -139,7 +140,8 @@ class Workspace:
                 if new
                 else Glance(store, self._settings(), self._progress).scan()
             )
-            found = compare.changes(objects, commits.state_of(objects, old), state, selection)
+            start = (commits.state_before if before else commits.state_of)(objects, old)
+            found = compare.changes(objects, start, state, selection)
             return Diff(old.id, new.id if new else None, tuple(found))
 
     def show(self, ref: str = "HEAD", paths: Paths = ()) -> Step:
@@ -152,13 +154,30 @@ class Workspace:
             changes = step_changes(store.objects, step, self._selection(paths))
             return Step(step, tuple(changes), *coverage.named())
 
-    def patches(self, of: Diff | Step | Rewind, start: int = 0, stop: int | None = None) -> Iterator[Patch]:
-        """The changes of a diff, a step or a preview line by line, or a slice of them."""
+    def changes(self, steps: Sequence[Checkpoint]) -> Iterator[Sequence[PathChange]]:
+        """What each of many steps changed, at far less cost than a `show` of each."""
+        from keelmark.checkpoints.listing import step_changes
+
+        with self._store() as store:
+            yield from (step_changes(store.objects, step, compare.EVERYTHING) for step in steps)
+
+    def revision(self) -> str:
+        """A cheap value that changes whenever a checkpoint or a pin comes or goes."""
+        with self._store() as store:
+            return hashing.sha256(repr((store.refs.all(), sorted(store.refs.pins().items()))).encode())[:16]
+
+    def patches(
+        self, of: Diff | Step | Rewind, start: int = 0, stop: int | None = None, most_lines: int | None = None
+    ) -> Iterator[Patch]:
+        """The changes of a diff, a step or a preview line by line, or a slice of them.
+
+        Each patch keeps only its first `most_lines`, and still counts them all.
+        """
         from keelmark.checkpoints.patches import patches
 
         changes, merged = (of.changes, {}) if isinstance(of, Diff | Step) else (of._changes, of._merged)
         with self._store() as store, explained("compare the files"):
-            yield from patches(store, changes[start:stop], merged)
+            yield from patches(store, changes[start:stop], merged, most_lines)
 
     def read(self, ref: str, path: StrPath, *, before: bool = False) -> Iterator[bytes]:
         """A file's bytes, or a link's target, in chunks. With `before`, as the step to `ref` found it."""
@@ -223,6 +242,14 @@ class Workspace:
             ),
         )
         return self._rewind(request, confirm, True, plan)
+
+    def bisect(self, command: Sequence[str], *, good: str | None = None, supplied: Paths = ()) -> Bisection:
+        """Find the first checkpoint at which `command` fails, in scratch copies that also get `supplied`."""
+        from keelmark.checkpoints.bisection import bisect
+
+        extra = [self._relative(path) for path in supplied]
+        with self._store() as store:
+            return bisect(store, command, self._relative("."), good, extra, self._progress)
 
     def export(self, ref: str, folder: StrPath) -> Export:
         """Write `ref` into a new folder."""
