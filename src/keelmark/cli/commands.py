@@ -14,6 +14,9 @@ SECTIONS: dict[str, dict[str, str]] = {
         "init": "agents.init:init",
         "hooks": "agents.hooks:hooks",
         "doctor": "agents.doctor:doctor",
+        "run": "agents.run:run",
+        "bisect": "agents.run:bisect",
+        "daemon": "agents.daemon:daemon",
     },
     "Checkpoints": {
         "status": "checkpoints.status:status",

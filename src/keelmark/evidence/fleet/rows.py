@@ -26,6 +26,7 @@ except ImportError:
 VERSION = 1
 LARGEST_OBJECT = 8 << 20
 LARGEST_UNPACKED = 64 << 20
+LONGEST_ROW = 1 << 20
 
 PARTITION = re.compile(r"date=\d{4}-\d\d-\d\d")
 
@@ -121,7 +122,10 @@ def _shareable(path: str) -> str:
 
 def decode(data: bytes) -> tuple[dict[str, Any], bytes]:
     """The sweep's own row, and the other lines, unparsed. `Unreadable` unless the object is whole."""
-    first, _, rest = _unpacked(data).partition(b"\n")
+    text = _unpacked(data)
+    if len(text) > LONGEST_ROW and max(map(len, text.split(b"\n"))) > LONGEST_ROW:
+        raise Unreadable(GapReason.TOO_LARGE, f"it has a row of more than {LONGEST_ROW >> 20} MiB")
+    first, _, rest = text.partition(b"\n")
     try:
         row = json.loads(first)
         require_version("the object", row["version"], VERSION)
