@@ -23,6 +23,11 @@ if TYPE_CHECKING:
     from keelmark.checkpoints.workspace import Workspace as Workspace
     from keelmark.core.errors import ConflictError as ConflictError
     from keelmark.core.errors import KeelmarkError as KeelmarkError
+    from keelmark.evidence.fleet.push import push_fleet as push_fleet
+    from keelmark.evidence.fleet.report import query_fleet as query_fleet
+    from keelmark.evidence.fleet.report import report_fleet as report_fleet
+    from keelmark.evidence.packs.create import create_pack as create_pack
+    from keelmark.evidence.packs.verify import verify_pack as verify_pack
     from keelmark.inventory.report import Inventory as Inventory
     from keelmark.inventory.take import take_inventory as take_inventory
     from keelmark.inventory.verify import Verification as Verification
@@ -72,6 +77,11 @@ _HOMES = {
     "read_record": "records.browse",
     "score_history": "records.browse",
     "validate_records": "records.validation",
+    "create_pack": "evidence.packs.create",
+    "verify_pack": "evidence.packs.verify",
+    "push_fleet": "evidence.fleet.push",
+    "query_fleet": "evidence.fleet.report",
+    "report_fleet": "evidence.fleet.report",
     "Inventory": "inventory.report",
     "take_inventory": "inventory.take",
     "Verification": "inventory.verify",

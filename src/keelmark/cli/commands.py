@@ -47,6 +47,7 @@ SECTIONS: dict[str, dict[str, str]] = {
         "sweep": "sweep:sweep",
         "skill-watch": "sweep:skill_watch",
         "record": "record:record",
+        "pack": "pack:pack",
         "fleet": "fleet:fleet",
     },
 }
