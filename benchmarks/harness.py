@@ -36,6 +36,7 @@ def scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="keelmark-bench-") as name:
         folder = Path(name).resolve()
         (folder / "home").mkdir()
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed program has its bytecode
         os.environ.update(
             HOME=str(folder / "home"),
             KEELMARK_HOME=str(folder / "state"),

@@ -49,6 +49,7 @@ def test_a_very_deep_tree_comes_back(root, workspace, tmp_path):
     workspace.restore(empty, confirm=True)
     assert os.listdir(root) == []
     workspace.restore(deep, confirm=True)
-    assert os.readlink("link", dir_fd=(fd := bottom(make=False))) == "target"
+    fd = bottom(make=False)
+    assert os.readlink("link", dir_fd=fd) == "target"
     os.close(fd)
     workspace.restore(empty, confirm=True)  # pytest's own clean-up recurses

@@ -6,7 +6,21 @@ from pathlib import Path
 
 from support.trees import write
 
-NAMES = ["a", "b", "c.log", "d d", "-e", "é", "日\n本", os.fsdecode(b"\xff"), ".GIT", "git~1", "%keelmark", "a.b", "a0"]
+NAMES = [
+    "a",
+    "b",
+    "c.log",
+    "d d",
+    "-e",
+    "é",
+    "日\n本",
+    os.fsdecode(b"\xff"),
+    ".GIT",
+    "git~1",
+    "%keelmark",
+    "a.b",
+    "a0",
+]
 FILE_MODES = [0o644, 0o755, 0o600, 0o664, 0o444, 0o711, 0o640]
 FOLDER_MODES = [0o755, 0o700, 0o775, 0o750]
 
@@ -28,7 +42,9 @@ def mutate(root, chance, *, repositories=False, ignore_files=False):
     path = folder / chance.choice(NAMES)
     if any(each.is_relative_to(path) and (each / ".git").exists() for each in folders):
         return
-    action = chance.choice(["file"] * 4 + ["folder"] * 3 + ["link", "remove", "mode", "move", "append", "special"])
+    action = chance.choice(
+        ["file"] * 4 + ["folder"] * 3 + ["link", "remove", "mode", "move", "append", "special"]
+    )
     if action == "append" and path.is_file() and not path.is_symlink():
         with path.open("ab") as file:
             file.write(chance.randbytes(5))

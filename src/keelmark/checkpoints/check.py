@@ -16,6 +16,7 @@ from keelmark.core.errors import KeelmarkError
 from keelmark.core.progress import Progress
 
 _NAMED_OBJECTS = 100
+_MENDED_OBJECTS = 2000  # objects that are plainly missing are stored again without being listed
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def check(store: Store, wait: float, progress: Progress, *, read_data: bool) -> 
     problems = graph.problems()
     if problems:
         with suppress(KeelmarkError), store.locked(wait):
-            cache.discard(store)  # so that the next snapshot stores again what the disk still has
+            cache.note_damage(store, graph.bad[:_MENDED_OBJECTS])
     kept = {ref.id for ref in past.refs}
     problems += [
         Problem(f"the pin {name} names no checkpoint") for name, oid in past.pins.items() if oid not in kept
@@ -64,7 +65,7 @@ class _Graph:
         self._progress = progress
         self._holders: dict[str, list[str]] = defaultdict(list)
         self._files: list[str] = []
-        self._bad: list[str] = []
+        self.bad: list[str] = []
         self.names = dict.fromkeys(checkpoints, "a checkpoint")
         waiting = list(checkpoints)
         while waiting:
@@ -79,7 +80,7 @@ class _Graph:
             else:
                 entries = trees.read_raw(self._objects, oid)
         except StoreDamaged:
-            self._bad.append(oid)
+            self.bad.append(oid)
             return []
         folders: list[str] = []
         for mode, name, raw in entries:
@@ -94,23 +95,23 @@ class _Graph:
         if read_data:
             for done, oid in enumerate(self._files):
                 self._progress("Reading files", done, len(self._files))
-                self._bad += [] if self._objects.is_intact(oid) else [oid]
+                self.bad += [] if self._objects.is_intact(oid) else [oid]
             return
         stdin = "".join(f"{oid}\n" for oid in self._files).encode()
         reply = git.attempt(self._objects.git_dir, "cat-file", "--batch-check", stdin=stdin).stdout.decode()
         answers = dict(line.split()[:2] for line in reply.splitlines())
         # Git may give up at a bad object, so whatever it did not vouch for is tried by itself.
         doubtful = (oid for oid in self._files if answers.get(oid) != "blob")
-        self._bad += [oid for oid in doubtful if oid in answers or not self._objects.is_intact(oid)]
+        self.bad += [oid for oid in doubtful if oid in answers or not self._objects.is_intact(oid)]
 
     def problems(self) -> list[Problem]:
         found = []
-        for oid in self._bad[:_NAMED_OBJECTS]:
+        for oid in self.bad[:_NAMED_OBJECTS]:
             name = (
                 self.names[oid].removeprefix("/before").removeprefix("/files").lstrip("/") or "a top folder"
             )
             found.append(Problem(f"object {oid[:12]} ({name}) is missing or damaged", self._hit_by([oid])))
-        if rest := self._bad[_NAMED_OBJECTS:]:
+        if rest := self.bad[_NAMED_OBJECTS:]:
             found.append(Problem(f"{len(rest):,} more objects are missing or damaged", self._hit_by(rest)))
         return found
 

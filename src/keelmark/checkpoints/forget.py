@@ -8,7 +8,6 @@ from keelmark.checkpoints.history import History
 from keelmark.checkpoints.left_out import Reason
 from keelmark.checkpoints.model import Checkpoint
 from keelmark.checkpoints.policy import lock_wait
-from keelmark.checkpoints.scan import cache
 from keelmark.checkpoints.state import State, read_sidecar, write_sidecar
 from keelmark.checkpoints.store import trees
 from keelmark.checkpoints.store.batch import Batch
@@ -73,7 +72,6 @@ def _rewrite_history(store: Store, chosen: Sequence[str]) -> tuple[dict[str, str
     objects, past = store.objects, History(store)
     named = store.read_note("paths", vital=True)
     store.write_note("paths", named | {"forgotten": sorted({*named.get("forgotten", ()), *chosen})})
-    cache.discard(store)
     steps = past.all
     if past.unreadable:
         raise damaged(f"checkpoint {past.unreadable[0][:12]}")

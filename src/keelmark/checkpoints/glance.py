@@ -6,7 +6,7 @@ from typing import Protocol
 
 from keelmark.checkpoints.policy import policy_of
 from keelmark.checkpoints.scan import cache
-from keelmark.checkpoints.scan.scanner import Changed
+from keelmark.checkpoints.scan.watcher import Changed
 from keelmark.checkpoints.state import State, write_coverage
 from keelmark.checkpoints.store import trees
 from keelmark.checkpoints.store.batch import DryBatch

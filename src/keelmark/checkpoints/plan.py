@@ -49,6 +49,7 @@ class Plan:
     kept: dict[str, str]
     needs_force: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     merged: dict[str, bytes] = field(default_factory=dict)
 
 

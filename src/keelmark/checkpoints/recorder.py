@@ -11,7 +11,8 @@ from keelmark.checkpoints.left_out import BY_RULE, GAPS
 from keelmark.checkpoints.model import OUTSIDE, Checkpoint, Counts, Label, LeftOut, Snapshot
 from keelmark.checkpoints.policy import announce_reductions, lock_wait, policy_of
 from keelmark.checkpoints.scan import cache
-from keelmark.checkpoints.scan.scanner import Changed, Scanner, Watcher
+from keelmark.checkpoints.scan.scanner import Scanner
+from keelmark.checkpoints.scan.watcher import Changed, Watcher
 from keelmark.checkpoints.state import State
 from keelmark.checkpoints.store.batch import Batch
 from keelmark.checkpoints.store.objects import StoreDamaged
@@ -72,8 +73,13 @@ class Recorder:
             self._scanner, changed = cache.load(self.store, self._watcher), None
         self._anchor = None  # until a checkpoint holds what this scan stores
         policy = policy_of(self.store, self._settings)._replace(always=tuple(always))
-        with Batch(self.store.objects) as batch:
+        distrusted = () if self._scanner.folders else cache.damaged_objects(self.store)
+        with Batch(self.store.objects, distrusted=distrusted) as batch:
             return self._scanner.scan(batch, policy, changed, self._progress)
+
+    def has_file(self, path: str) -> bool:
+        """Whether the last scan captured a file at `path`."""
+        return self._scanner is not None and self._scanner.has_file(path)
 
     def newest(self) -> Checkpoint | None:
         """None too if it is damaged: that must not stop new checkpoints."""

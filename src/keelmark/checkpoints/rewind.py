@@ -228,7 +228,7 @@ def _require_saved(store: Store, tree: Tree, plan: Plan, progress: Progress) -> 
         if store.objects.is_intact(old.digest):
             continue
         folder, name = paths.split(path)
-        with blamed_on(path), Batch(store.objects, trusting=False) as batch:
+        with blamed_on(path), Batch(store.objects, distrusted=[bytes.fromhex(old.digest)]) as batch:
             if old.kind is Kind.LINK:
                 batch.add(Type.BLOB, read_link(name, tree.folder(folder)))
             else:

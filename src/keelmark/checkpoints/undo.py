@@ -62,6 +62,8 @@ def plan_undo(disk: Disk, root: str, steps: Sequence[Checkpoint], selection: Sel
     conflicts |= outcome.provide_folders(steps[-1])
     plan = make_safe(disk, outcome.differences(), lambda change: None)
     plan.kept, plan.conflicts, plan.merged = kept | plan.kept, sorted(conflicts), outcome.merged
+    if doubtful := ", ".join(step.id[:8] for step in steps if step.uncertain):
+        plan.warnings.append(f"{doubtful}: marked uncertain, so this may take back edits of your own as well")
     return plan
 
 

@@ -207,6 +207,19 @@ def skill_watch(switch: str) -> None:
     _warn_of_settings()
     if switch != "status":
         watch.turn(switch == "on")
+    if switch == "on":
+        _start_the_daemon()
     is_on, due = watch.is_on(), watch.next_due()
     state = {"on": is_on, "next_periodic": None if due is None else clock.stamp(due)}
     finish(state, lambda: sweep_text.show_watch(is_on, due))
+
+
+def _start_the_daemon() -> None:
+    from keelmark.core.settings import Settings
+    from keelmark.core.settings.daemon import DAEMON
+    from keelmark.daemon import control
+
+    if Settings().get(DAEMON):
+        control.start()
+    else:
+        warn("the daemon is turned off, so nothing is watched until you run `keelmark daemon start`")

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from keelmark.checkpoints.scan.folders import Folder
 from keelmark.checkpoints.scan.repositories import Facts
-from keelmark.checkpoints.scan.scanner import Scanner, Watcher
+from keelmark.checkpoints.scan.scanner import Scanner
+from keelmark.checkpoints.scan.watcher import Watcher
 from keelmark.checkpoints.store.encoding import zlib
 from keelmark.checkpoints.store.refs import Ref
 from keelmark.checkpoints.store.store import Store
@@ -22,33 +23,30 @@ _HEADER = b"keelmark scan 1 %d.%d\n" % sys.version_info[:2]  # marshal's format 
 class Anchor(NamedTuple):
     """Why the objects that a picture names are in the store: `checkpoint` has the same tree.
 
-    `packs` and `collection` tell packs that were lost from packs that prune has rewritten.
+    `packs` and `collection` tell packs that were lost from packs that prune has rewritten, and `damage`
+    changes when `check` finds some.
     """
 
     checkpoint: tuple[int, str]
     tree: bytes
     packs: list[str]
     collection: str
+    damage: str
 
     @classmethod
     def at(cls, store: Store, checkpoint: Ref, scanner: Scanner) -> "Anchor":
-        return cls(
-            (checkpoint.order, checkpoint.id),
-            scanner.folders[""].tree,
-            store.objects.packs,
-            _collection(store),
-        )
+        tree = scanner.folders[""].tree
+        return cls((checkpoint.order, checkpoint.id), tree, store.objects.packs, *_tokens(store))
 
     def holds(self, store: Store) -> bool:
-        collection = _collection(store)
-        if collection != self.collection and collection.startswith("distrust"):
-            return False
+        collection, damage = _tokens(store)
         lost_packs = collection == self.collection and not set(self.packs) <= set(store.objects.packs)
-        return store.holds(Ref(*self.checkpoint)) and not lost_packs and store.objects.has(self.tree)
+        is_sound = damage == self.damage and not lost_packs
+        return is_sound and store.holds(Ref(*self.checkpoint)) and store.objects.has(self.tree)
 
 
-def _collection(store: Store) -> str:
-    return str(store.read_note("collection").get("token", ""))
+def _tokens(store: Store) -> tuple[str, str]:
+    return store.read_note("collection").get("token", ""), store.read_note("damage").get("token", "")
 
 
 def load(store: Store, watcher: Watcher | None = None) -> Scanner:
@@ -74,7 +72,10 @@ def save(store: Store, scanner: Scanner, anchor: Anchor) -> None:
         )
 
 
-def discard(store: Store) -> None:
-    """Make every scanner, in this process or another, read all the files again."""
-    store.write_note("collection", {"token": f"distrust{durable.temporary_name()}"})
-    durable.unlink(store.own_file(_FILE))
+def note_damage(store: Store, oids: list[str]) -> None:
+    """Make every scanner, in this process or another, read all files again and store these objects anew."""
+    store.write_note("damage", {"token": durable.temporary_name(), "objects": oids})
+
+
+def damaged_objects(store: Store) -> set[bytes]:
+    return set(map(bytes.fromhex, store.read_note("damage").get("objects", ())))

@@ -58,6 +58,10 @@ class Folder(NamedTuple):
         for at, name in enumerate(self.names.split("\0") if self.names else ()):
             yield name, self.stats[at * size : (at + 1) * size], self.oids[at * 20 : at * 20 + 20]
 
+    def has_file(self, name: str) -> bool:
+        names = self.names.split("\0")
+        return name in names and not self.oids.startswith(NO_OBJECT, 20 * names.index(name))
+
     def modes(self) -> list[int]:
         return [fields[0] for fields in _STAT.iter_unpack(self.stats)]
 

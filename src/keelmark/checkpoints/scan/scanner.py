@@ -4,12 +4,12 @@ import os
 from collections import Counter
 from collections.abc import Iterable
 from itertools import groupby
-from typing import Protocol
 
 from keelmark.checkpoints.left_out import Reason
 from keelmark.checkpoints.scan.folders import NO_OBJECT, Folder, FolderJob, Leftovers, Task, scope_above
 from keelmark.checkpoints.scan.repositories import Facts, Repositories
 from keelmark.checkpoints.scan.sieve import Policy, Sieve
+from keelmark.checkpoints.scan.watcher import Changed, Watcher
 from keelmark.checkpoints.state import State, write_coverage
 from keelmark.checkpoints.store import trees
 from keelmark.checkpoints.store.batch import Batch
@@ -19,24 +19,6 @@ from keelmark.core.progress import Progress, silent
 from keelmark.core.walk import Tree
 
 MOST_FILES = 1_000_000
-
-Changed = dict[str, bool]
-"""Folders to revisit, each with whether everything under it must be revisited too."""
-
-
-class Watcher(Protocol):
-    """Tells a scanner what has changed, so that it need not look everywhere."""
-
-    def watch(self, fd: int) -> int | None:
-        """Start watching a folder that is about to be listed. This may run in a forked worker."""
-
-    def watched(self, path: str, watch: int | None) -> None:
-        """Receive, in the scanner's own process, what `watch` returned."""
-
-    def forget(self, path: str) -> None: ...
-
-    def changes(self) -> Changed | None:
-        """What changed since the last call, or None if that is not known."""
 
 
 class Scanner:
@@ -87,6 +69,10 @@ class Scanner:
             self._coverage = self._write_coverage(batch, policy)
         batch.seal()
         return State(self.folders[""].tree.hex(), *self._coverage)
+
+    def has_file(self, path: str) -> bool:
+        folder, name = paths.split(path)
+        return folder in self.folders and self.folders[folder].has_file(name)
 
     def _judged_anew(self, previous: Sieve, sieve: Sieve) -> Iterable[str]:
         """Folders whose names may now be judged otherwise, though nothing in them has changed."""

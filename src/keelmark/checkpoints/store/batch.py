@@ -1,5 +1,6 @@
 """The new objects of one operation: a few stay in memory, and bulk work spills into a pack."""
 
+from collections.abc import Container
 from typing import Self
 
 from keelmark.checkpoints.store.encoding import Objects, Type, object_id
@@ -14,15 +15,17 @@ _STREAMED_FROM = 8 << 20
 
 
 class Batch:
-    """With `trusting` off, an object is stored again even if the store claims to have it.
+    """An object that is `distrusted` is stored again though the store claims to have it.
 
     With `packed`, even a few objects go into a pack.
     """
 
-    def __init__(self, objects: ObjectStore, *, trusting: bool = True, packed: bool = False) -> None:
+    def __init__(
+        self, objects: ObjectStore, *, distrusted: Container[bytes] = (), packed: bool = False
+    ) -> None:
         self._most_held = 0 if packed else _MOST_LOOSE_OBJECTS
         self._objects = objects
-        self._trusting = trusting
+        self._distrusted = distrusted
         self.start_afresh()
 
     def start_afresh(self) -> None:
@@ -70,7 +73,7 @@ class Batch:
     def has(self, oid: bytes) -> bool:
         if oid in (self._held if self._pack is None else self._pack.entries):
             return True
-        return self._trusting and self._objects.has(oid)
+        return oid not in self._distrusted and self._objects.has(oid)
 
     def _is_full(self, more: int) -> bool:
         return len(self._held) >= self._most_held or self._held_bytes + more > _MOST_LOOSE_BYTES

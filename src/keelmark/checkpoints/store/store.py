@@ -24,6 +24,7 @@ _CONFIG = f"""\
 \tbare = true
 [gc]
 \tauto = 0
+\twriteCommitGraph = false
 [keelmark]
 \tformat = {VERSION}
 """

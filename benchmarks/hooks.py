@@ -1,0 +1,100 @@
+"""The whole hook process, for one changed file in the Linux source, beside plain shadow git and jj."""
+
+import itertools
+import json
+import re
+import statistics
+import time
+from pathlib import Path
+
+import keelmark
+from harness import KEELMARK, arguments, report, scratch, seconds
+from keelmark.daemon import control
+from linux_tree import Jujutsu, ShadowGit, copy, edit
+
+HOOK = [str(Path(KEELMARK).with_name("keelmark-hook")), "claude"]
+
+_calls = itertools.count()
+
+
+def tool_call(tree: Path) -> float:
+    """Both hooks of one edit, back to back. The time is that of the second, which takes the checkpoint."""
+    call = {"session_id": "s", "cwd": str(tree), "tool_name": "Edit", "tool_use_id": str(next(_calls))}
+    call["tool_input"] = {"file_path": "kernel/fork.c"}
+    seconds(HOOK, stdin=json.dumps(call | {"hook_event_name": "PreToolUse"}).encode())
+    edit(tree)
+    return seconds(HOOK, stdin=json.dumps(call | {"hook_event_name": "PostToolUse"}).encode())
+
+
+def small_tree(tree: Path, large: Path) -> Path:
+    for number in range(999):
+        (tree / str(number // 25)).mkdir(parents=True, exist_ok=True)
+        (tree / str(number // 25) / f"{number}.c").write_text(f"int x{number};\n")
+    (tree / "kernel").mkdir()
+    (tree / "kernel/fork.c").write_bytes((large / "kernel/fork.c").read_bytes())
+    return tree
+
+
+def daemon_megabytes(tree: Path) -> float:
+    """The resident size of the supervisor and of this tree's worker, with what they share counted twice."""
+    status = control.status()
+    pids = [status.pid, *(each.pid for each in status.workspaces if each.root == str(tree))]
+    return (
+        sum(int(re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) for pid in pids)
+        * 1.024e-3
+    )
+
+
+def latency(tree: Path, small: Path, git: ShadowGit, jj: Jujutsu | None) -> None:
+    ours, ours_small, by_git, by_jj = [], [], [], []
+    for _ in range(10):
+        ours += [tool_call(tree) for _ in range(30)]
+        ours_small += [tool_call(small) for _ in range(30)]
+        time.sleep(0.5)  # the daemon's flush must not slow the peers
+        by_git.append(git.checkpoint())
+        by_jj += [jj.edit_and_checkpoint()] if jj else []
+    median = statistics.median(ours)
+    report("hook: median", median * 1000, "ms")
+    report("hook: p99", statistics.quantiles(ours, n=100)[98] * 1000, "ms")
+    report("times faster than git", statistics.median(by_git) / median, "x", at_least=15)
+    if by_jj:
+        report("times faster than jj", statistics.median(by_jj) / median, "x", at_least=10)
+    report("against its own time on 1,000 files", median / statistics.median(ours_small), "x", at_most=2.5)
+
+
+def endurance(tree: Path, calls: int) -> None:
+    sizes, times = [], []
+    for _ in range(5):
+        times += [tool_call(tree) for _ in range(calls // 10)]
+        sizes.append(daemon_megabytes(tree))
+    report(f"daemon: most memory over {calls:,} hook calls", max(sizes), "MB", at_most=100)
+    report("daemon: memory at the end, against after a fifth", sizes[-1] / sizes[0], "x", at_most=1.05)
+    report("hook: median of the last fifth, pruning", statistics.median(times[-calls // 10 :]) * 1000, "ms")
+    status = keelmark.Workspace(tree).status()
+    report("checkpoints kept", status.checkpoints, "")
+    report("misses", len(status.misses), "", at_most=0)
+
+
+def main() -> None:
+    parser = arguments(__doc__, tree=True)
+    parser.add_argument("--calls", type=int, default=5000, help="hook calls in the test of memory")
+    options = parser.parse_args()
+    with scratch() as folder:
+        tree = copy(options.tree, folder / "linux")
+        small = small_tree(folder / "small", tree)
+        git = ShadowGit(tree, folder / "shadow.git")
+        jj = Jujutsu(copy(options.tree, folder / "linux-jj")) if Jujutsu.is_present() else None
+        for peer in filter(None, (git, jj)):
+            peer.checkpoint()
+        try:
+            for each in (tree, small):
+                keelmark.Workspace(each).snapshot()
+                tool_call(each)
+            latency(tree, small, git, jj)
+            endurance(tree, options.calls)
+        finally:
+            control.stop()
+
+
+if __name__ == "__main__":
+    main()

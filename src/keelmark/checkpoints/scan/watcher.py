@@ -1,0 +1,97 @@
+"""Learn from file events which folders changed, so that a checkpoint costs what changed and no more."""
+
+import os
+
+from keelmark.core import inotify, paths
+
+Changed = dict[str, bool]
+"""Folders to revisit, each with whether everything under it must be revisited too."""
+
+_REFUSED = -1
+
+
+class Watcher:
+    """Where events cannot be trusted it simply never knows what changed, and every scan is a full one."""
+
+    def __init__(self, root: str) -> None:
+        self._root = root
+        self._events = inotify.open_inotify()
+        self._paths: dict[int, str] = {}
+        self._watches: dict[str, int] = {}
+        self._unused: set[int] = set()
+        self._changed: Changed | None = None
+        self._root_identity: tuple[int, int] | None = None
+        if self._events and inotify.is_on_shared_disk(root):
+            self.close()
+
+    @property
+    def fd(self) -> int | None:
+        """Readable when there are events to `collect`."""
+        return self._events.fileno() if self._events else None
+
+    @property
+    def watches(self) -> int:
+        return len(self._paths)
+
+    def watch(self, fd: int) -> int | None:
+        """Watch a folder that is about to be listed. This may run in a forked worker."""
+        try:
+            return self._events.add(f"/proc/self/fd/{fd}") if self._events else None
+        except inotify.OutOfWatches:
+            return _REFUSED
+
+    def watched(self, path: str, watch: int | None) -> None:
+        """Receive, in the scanner's own process, what `watch` returned."""
+        if watch == _REFUSED:
+            self.close()
+        elif self._events and watch is not None:
+            if self._watches.get(path, watch) != watch:
+                self.forget(path)
+            self._watches[path], self._paths[watch] = watch, path
+
+    def forget(self, path: str) -> None:
+        # A moved folder keeps its watch, so it is dropped only if no path claims it by the next scan.
+        watch = self._watches.pop(path, None)
+        if watch is not None and self._paths.get(watch) == path:
+            del self._paths[watch]
+            self._unused.add(watch)
+
+    def collect(self) -> None:
+        """Empty the kernel's queue, which is short."""
+        for event in self._events.drain() if self._events else ():
+            folder = self._paths.get(event.watch)
+            if event.is_overflow or (folder == "" and event.ends_the_folder):
+                self._changed = None
+            if folder is None or self._changed is None:
+                continue
+            self._changed.setdefault(folder, False)
+            if event.ends_the_folder:
+                self._changed[folder] = True
+            elif event.is_of_a_folder and event.name:
+                inner = paths.join(folder, event.name)
+                self._changed[inner] = event.changes_a_name or self._changed.get(inner, False)
+
+    def doubt(self) -> None:
+        """Make the next scan a full one. Writes through hard links and memory maps give no event."""
+        self._changed = None
+
+    def changes(self) -> Changed | None:
+        """What changed since the last call, or None if that is not known."""
+        if self._events is None:
+            return None
+        self.collect()
+        for watch in self._unused - self._paths.keys():
+            self._events.remove(watch)
+        self._unused.clear()
+        info = os.stat(self._root)  # a folder above the root may have been renamed, which we do not hear of
+        is_same_root, self._root_identity = (
+            self._root_identity == (info.st_dev, info.st_ino),
+            (info.st_dev, info.st_ino),
+        )
+        changed, self._changed = self._changed, {}
+        return changed if is_same_root else None
+
+    def close(self) -> None:
+        if self._events is not None:
+            self._events.close()
+        self._events, self._paths, self._watches = None, {}, {}

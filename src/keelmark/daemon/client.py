@@ -1,0 +1,133 @@
+"""Talk to the daemon, and start it. The hook loads this, so it uses only modules built into Python.
+
+A request is four bytes of length, a marshalled tuple, and then the payload up to the end of the stream.
+The daemon sends one byte as soon as it has read that, then a letter for the outcome, then the text.
+"""
+
+import _socket
+import marshal
+import os
+import sys
+import time
+
+import keelmark
+from keelmark.core.places import state_folder
+
+HEARD, DONE, OUTDATED, DO_IT_YOURSELF, FAILED = b".", b"D", b"O", b"Y", b"F"
+
+_SECONDS_TO_BE_HEARD = 2.0
+_SECONDS_TO_START = 3.0
+_LONGEST_SOCKET_PATH = 100
+
+
+class DaemonTrouble(Exception):
+    """There is a daemon, and it did not answer."""
+
+
+def daemon_file(name: str) -> str:
+    return state_folder("daemon", name)
+
+
+def installation() -> str:
+    """Changes when keelmark is upgraded or installed again."""
+    return f"{keelmark.__version__} {keelmark.__file__} {os.stat(keelmark.__file__).st_mtime_ns}"
+
+
+def connect() -> "_socket.socket | None":
+    """None if no daemon is listening."""
+    path, here = daemon_file("socket"), -1
+    connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+    connection.settimeout(_SECONDS_TO_BE_HEARD)
+    try:
+        if len(os.fsencode(path)) > _LONGEST_SOCKET_PATH:
+            here = os.open(".", os.O_RDONLY)
+            os.chdir(os.path.dirname(path))
+            path = os.path.basename(path)
+        connection.connect(path)
+    except OSError:
+        connection.close()
+        return None
+    finally:
+        if here >= 0:
+            os.fchdir(here)
+            os.close(here)
+    return connection
+
+
+def exchange(
+    connection: "_socket.socket", request: tuple[object, ...], payload: bytes = b""
+) -> tuple[bytes, str]:
+    """Send one request, and return the outcome's letter and the text."""
+    head, answer = marshal.dumps(request), b""  # type: ignore[arg-type]
+    try:
+        connection.sendall(len(head).to_bytes(4) + head + payload)
+        connection.shutdown(_socket.SHUT_WR)
+        while chunk := connection.recv(1 << 16):
+            answer += chunk
+            connection.settimeout(None)  # it is alive, and the caller keeps the deadline
+    except TimeoutError:
+        raise DaemonTrouble("the daemon did not answer") from None
+    except OSError:
+        pass
+    finally:
+        connection.close()
+    if answer[1:2] in (b"", FAILED):
+        raise DaemonTrouble("the daemon ended in the middle of a request")
+    return answer[1:2], answer[2:].decode()
+
+
+def start() -> "_socket.socket | None":
+    """Start a daemon and connect to it, or to the one that another process started at the same time."""
+    from keelmark.core import durable
+
+    try:
+        durable.make_folders(daemon_file(""))
+        quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1, 2)]
+        # Without -P, a json.py in the agent's folder would be imported.
+        command = [sys.executable, "-P", "-m", "keelmark.daemon"]
+        pid = os.posix_spawn(sys.executable, command, environment(), file_actions=quiet, setsid=True)
+    except OSError:
+        return None
+    until = time.monotonic() + _SECONDS_TO_START
+    while (connection := connect()) is None and time.monotonic() < until:
+        if pid and os.waitpid(pid, os.WNOHANG)[0]:
+            pid, until = 0, min(until, time.monotonic() + 0.2)
+        time.sleep(0.01)
+    return connection
+
+
+def environment() -> dict[str, str]:
+    """Ours, made to mean the same in a process that has another current folder."""
+    pinned = {"KEELMARK_HOME": state_folder()} if os.environ.get("KEELMARK_HOME") else {}
+    return {**os.environ, **pinned}
+
+
+def own_folder() -> str:
+    try:
+        return os.getcwd()
+    except OSError:
+        return os.environ.get("PWD", "/")
+
+
+def ask_for_hook(agent: str, event: str, payload: bytes, deadline: float) -> str | None:
+    """The reply for the agent, or None if the hook must do the work itself."""
+    request = ("hook", installation(), agent, event, own_folder(), environment(), deadline)
+    for _ in range(2):
+        connection = connect() or (start() if _is_wanted() else None)
+        if connection is None:
+            return None
+        outcome, text = exchange(connection, request, payload)
+        if outcome != OUTDATED:
+            return text if outcome == DONE else None
+    return None
+
+
+def _is_wanted() -> bool:
+    from keelmark.core.errors import KeelmarkError
+    from keelmark.core.settings import Settings
+    from keelmark.core.settings.daemon import DAEMON
+
+    try:
+        return Settings().get(DAEMON)
+    except KeelmarkError:
+        return False  # the hook will meet the same fault, and report it

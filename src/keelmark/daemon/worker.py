@@ -1,0 +1,118 @@
+"""One workspace's process. It answers hooks one at a time, and does its chores in the gaps between them."""
+
+import os
+import pickle
+import select
+import socket
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+from keelmark.agents.events import HookEvent, Moment
+from keelmark.checkpoints.activity import observe
+from keelmark.checkpoints.recorder import Recorder
+from keelmark.checkpoints.scan.watcher import Watcher
+from keelmark.checkpoints.snapshot import is_prune_due, prune_quietly
+from keelmark.core.errors import KeelmarkError
+from keelmark.core.lock import LockTimeout
+from keelmark.core.misses import log_miss
+from keelmark.core.settings import Settings
+from keelmark.daemon import processes
+from keelmark.daemon.requests import Request, adopt_environment, serve
+
+_FLUSH_WHEN_IDLE_FOR = 0.15
+_FLUSH_WITHIN = 0.7
+_SAVE_CACHE_WHEN_IDLE_FOR = 10.0
+_SCAN_FULLY_EVERY = 600.0
+_SCAN_FULLY_WHEN_IDLE_FOR = 30.0
+_GATHER_EVENTS_FOR = 0.05
+
+
+def work(root: str, channel: socket.socket) -> None:
+    """Serve until the supervisor closes the channel, or dies."""
+    with closing(Watcher(root)) as watcher, closing(Recorder(root, watcher)) as recorder:
+        _Worker(recorder, watcher).serve(channel)
+
+
+class _Worker:
+    def __init__(self, recorder: Recorder, watcher: Watcher) -> None:
+        self._recorder = recorder
+        self._watcher = watcher
+        self._due: dict[Callable[[], None], float] = {}
+        self._flush_by: float | None = None
+        self._scanned_fully = time.monotonic()
+        self._packs: list[str] = []
+        self._pruner: int | None = None
+        self._channel_fd = -1
+
+    def serve(self, channel: socket.socket) -> None:
+        self._channel_fd = channel.fileno()
+        with suppress(EOFError, ConnectionError), channel.makefile("rb") as requests:
+            while True:
+                self._do_chores_until_asked(channel)
+                request, environment = pickle.load(requests)
+                adopt_environment(environment)
+                reply = self._answer(request)
+                channel.sendall(pickle.dumps((reply, self._watcher.fd is not None, self._watcher.watches)))
+        self._attempt(self._save_cache)
+
+    def _answer(self, request: Request) -> str:
+        reply, now = serve(self._recorder, request), time.monotonic()
+        self._flush_by = self._flush_by or now + _FLUSH_WITHIN
+        self._due = {
+            self._flush: min(self._flush_by, now + _FLUSH_WHEN_IDLE_FOR),
+            self._save_cache: now + _SAVE_CACHE_WHEN_IDLE_FOR,
+            self._scan_fully: max(self._scanned_fully + _SCAN_FULLY_EVERY, now + _SCAN_FULLY_WHEN_IDLE_FOR),
+        }
+        return reply
+
+    def _do_chores_until_asked(self, channel: socket.socket) -> None:
+        while True:
+            chore = min(self._due, key=self._due.__getitem__, default=None)
+            wait = None if chore is None else self._due[chore] - time.monotonic()
+            if chore is not None and wait is not None and wait <= 0:
+                del self._due[chore]
+                self._attempt(chore)
+                continue
+            watched = [] if self._watcher.fd is None else [self._watcher.fd]
+            ready = select.select([channel.fileno(), *watched], [], [], wait)[0]
+            # A build makes thousands of events, which are cheaper to take in heaps.
+            if channel.fileno() in ready or (
+                ready and select.select([channel], [], [], _GATHER_EVENTS_FOR)[0]
+            ):
+                return
+            self._watcher.collect()
+
+    def _attempt(self, chore: Callable[[], None]) -> None:
+        try:
+            if self._recorder.store.exists:
+                chore()
+        except LockTimeout:
+            pass  # whoever holds the store has carried our pending checkpoints into it
+        except KeelmarkError as error:
+            if os.path.isdir(self._recorder.root):
+                log_miss(error.code.lower(), error.message, self._recorder.root)
+
+    def _flush(self) -> None:
+        self._flush_by = None
+        store, root = self._recorder.store, self._recorder.root
+        self._recorder.rest(0)
+        if self._pruner is not None and not processes.has_ended(self._pruner):
+            return
+        settings, packs, self._packs, self._pruner = Settings(root), self._packs, store.objects.packs, None
+        if is_prune_due(store, settings, packs):
+            store.close()  # the child must not hold our pipes to git open
+            self._pruner = processes.fork(
+                lambda: (os.nice(10), prune_quietly(root, settings)), [self._channel_fd]
+            )
+
+    def _save_cache(self) -> None:
+        self._recorder.rest(1, save_cache=True)
+
+    def _scan_fully(self) -> None:
+        """Catch what gave no event. Whatever the user has changed meanwhile becomes a checkpoint too."""
+        self._scanned_fully = time.monotonic()
+        self._due[self._scan_fully] = self._scanned_fully + _SCAN_FULLY_EVERY
+        self._watcher.doubt()
+        observe(self._recorder, Settings(self._recorder.root), HookEvent("", Moment.OTHER))
+        self._save_cache()
