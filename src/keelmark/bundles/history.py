@@ -19,6 +19,7 @@ from keelmark.bundles.changes import (
 from keelmark.bundles.content import Content, verified
 from keelmark.bundles.diff import diff_lines
 from keelmark.bundles.document import StrPath
+from keelmark.bundles.gap import Gap
 from keelmark.bundles.plan import Plan, summarise
 from keelmark.bundles.retention import BYTES_DAYS, BYTES_SUFFIX, RECORD_SUFFIX, histories_folder
 from keelmark.core import clock, hashing, workspaces
@@ -50,19 +51,12 @@ class Operation:
 
 
 @dataclass(frozen=True, slots=True)
-class HistoryGap:
-    path: str
-    reason: GapReason
-    detail: str
-
-
-@dataclass(frozen=True, slots=True)
 class History:
     """Newest first. `gaps` are the records that could not be read."""
 
     root: str
     operations: tuple[Operation, ...]
-    gaps: tuple[HistoryGap, ...]
+    gaps: tuple[Gap, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,7 +159,7 @@ def bundle_history(root: StrPath) -> History:
             if record := _read(path.removesuffix(RECORD_SUFFIX)):
                 operations.append(record.operation)
         except Unreadable as problem:
-            gaps.append(HistoryGap(path, problem.reason, problem.detail))
+            gaps.append(Gap(path, problem.reason, problem.detail))
     operations.sort(key=lambda each: each.applied_at, reverse=True)
     return History(root, tuple(operations), tuple(gaps))
 

@@ -15,28 +15,19 @@ from keelmark.bundles.changes import (
     digest_of,
 )
 from keelmark.bundles.document import SCHEMA, load_bundle
+from keelmark.bundles.gap import Gap
 from keelmark.bundles.inspection import make_plan
 from keelmark.bundles.root import Root
 from keelmark.core import durable
 from keelmark.core.errors import KeelmarkError
-from keelmark.core.gaps import GapReason
 from keelmark.core.progress import silent
-
-
-@dataclass(frozen=True, slots=True)
-class Skipped:
-    """A place that could not be compared. The draft says nothing about it."""
-
-    path: str
-    reason: GapReason
-    detail: str
 
 
 @dataclass(frozen=True, slots=True)
 class Draft:
     bundle: dict[str, Any]
     warnings: tuple[str, ...] = ()
-    gaps: tuple[Skipped, ...] = ()
+    gaps: tuple[Gap, ...] = ()
 
 
 def differs(change: FileChange) -> bool:
@@ -52,7 +43,7 @@ def assemble(
     changes: Sequence[FileChange],
     operation_id: str | None,
     warnings: Sequence[str] = (),
-    gaps: Sequence[Skipped] = (),
+    gaps: Sequence[Gap] = (),
 ) -> Draft:
     """The bundle pins every file that it writes, and has passed inspection."""
     changes = sorted(filter(differs, changes), key=lambda change: change.path)

@@ -11,7 +11,8 @@ from keelmark.bundles.changes import (
     FileChange,
 )
 from keelmark.bundles.document import StrPath
-from keelmark.bundles.drafts.assembly import Draft, Skipped, assemble
+from keelmark.bundles.drafts.assembly import Draft, assemble
+from keelmark.bundles.gap import Gap
 from keelmark.bundles.root import Location, Root, locate
 from keelmark.core import paths, spelling
 from keelmark.core.errors import KeelmarkError
@@ -59,7 +60,7 @@ class _Comparison:
         self.left_out = {(info.st_dev, info.st_ino) for info in leave_out}
         # One may lie inside the other, and the state folder inside either.
         self.own_folders = (root.location.path, copy.location.path, os.path.realpath(state_folder()))
-        self.changes, self.warnings, self.gaps = list[FileChange](), list[str](), list[Skipped]()
+        self.changes, self.warnings, self.gaps = list[FileChange](), list[str](), list[Gap]()
 
     def run(self, progress: Progress) -> None:
         # Each folder: whether the root has it, whether the copy does, and when the copy's last changed.
@@ -94,7 +95,7 @@ class _Comparison:
         return side.tree.list(folder) if is_there else Listing(folder, -1, {}, {})
 
     def _skip(self, path: str, problem: Unreadable) -> None:
-        self.gaps.append(Skipped(path, problem.reason, problem.detail))
+        self.gaps.append(Gap(path, problem.reason, problem.detail))
 
     def _is_left_out(self, path: str, name: str, *entries: Entry) -> bool:
         return (
