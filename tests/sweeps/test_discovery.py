@@ -45,9 +45,20 @@ def machine(home, root, tmp_path):
     cached = ".claude/plugins/cache/market/tools/1.0"
     per_project = {"projects": {str(root): json.loads(servers("local"))}}
     for base, path, content, *items in [
-        (home, ".claude.json", json.dumps(json.loads(servers("user")) | per_project), "claude mcp_config user", "claude mcp_config local"),
+        (
+            home,
+            ".claude.json",
+            json.dumps(json.loads(servers("user")) | per_project),
+            "claude mcp_config user",
+            "claude mcp_config local",
+        ),
         (root, ".mcp.json", json.dumps({"bare": SERVER}), "claude mcp_config bare"),
-        (tmp_path, "system/etc/claude-code/managed-mcp.json", servers("managed"), "claude mcp_config managed"),
+        (
+            tmp_path,
+            "system/etc/claude-code/managed-mcp.json",
+            servers("managed"),
+            "claude mcp_config managed",
+        ),
         (root, ".claude/settings.local.json", json.dumps(hooks("true")), "claude hook PreToolUse:Bash"),
         (home, ".claude/commands/git/ship.md", "Ship it.", "claude command git:ship"),
         (root, ".claude/agents/file.md", "---\nname: reviewer\n---\n", "claude subagent reviewer"),
@@ -56,33 +67,78 @@ def machine(home, root, tmp_path):
         (home, f"{cached}/.mcp.json", servers("brought"), "claude mcp_config brought"),
         (home, f"{cached}/hooks/hooks.json", flat_hook("Stop"), "claude hook Stop"),
         (home, ".claude/plugins/marketplaces/m/skills/offered/SKILL.md", "Not installed."),
-        (home, ".config/Claude/claude_desktop_config.json", servers("desk"), "claude-desktop mcp_config desk"),
-        (home, ".codex/config.toml", '[mcp_servers.toml]\ncommand = "x"\n[[hooks.Stop]]\n[[hooks.Stop.hooks]]\ncommand = "x"\n[hooks.state.a]\ntrusted_hash = "1"\n', "codex mcp_config toml", "codex hook Stop"),
+        (
+            home,
+            ".config/Claude/claude_desktop_config.json",
+            servers("desk"),
+            "claude-desktop mcp_config desk",
+        ),
+        (
+            home,
+            ".codex/config.toml",
+            '[mcp_servers.toml]\ncommand = "x"\n[[hooks.Stop]]\n[[hooks.Stop.hooks]]\n'
+            'command = "x"\n[hooks.state.a]\ntrusted_hash = "1"\n',
+            "codex mcp_config toml",
+            "codex hook Stop",
+        ),
         (home, ".codex/plugins/cache/m/nameless/2/skills/.keep", "", "codex plugin nameless"),
         (root, ".codex/hooks.json", flat_hook("Start"), "codex hook Start"),
         (home, ".codex/prompts/fix.md", "Fix it.", "codex command fix"),
         (home, ".codex/agents/helper.toml", "name = 'helper'", "codex subagent helper"),
-        (home, ".gemini/settings.json", '// mine\n{"mcpServers": {"web": {"httpUrl": "https://example.invalid"},}, "hooks": {"enabled": true, "disabled": ["x"]}}', "gemini mcp_config web"),
-        (home, ".gemini/extensions/e/gemini-extension.json", json.dumps({"name": "ext", "mcpServers": {"inline": SERVER}}), "gemini plugin ext", "gemini mcp_config inline"),
+        (
+            home,
+            ".gemini/settings.json",
+            '// mine\n{"mcpServers": {"web": {"httpUrl": "https://example.invalid"},},'
+            ' "hooks": {"enabled": true, "disabled": ["x"]}}',
+            "gemini mcp_config web",
+        ),
+        (
+            home,
+            ".gemini/extensions/e/gemini-extension.json",
+            json.dumps({"name": "ext", "mcpServers": {"inline": SERVER}}),
+            "gemini plugin ext",
+            "gemini mcp_config inline",
+        ),
         (root, ".gemini/commands/plan.toml", "prompt = 'Plan.'", "gemini command plan"),
         (home, ".cursor/mcp.json", servers("cur"), "cursor mcp_config cur"),
         (root, ".cursor/hooks.json", flat_hook("stop"), "cursor hook stop"),
         (home, ".cursor/plugins/local/mine/.cursor-plugin/plugin.json", "{}", "cursor plugin mine"),
-        (home, ".config/Code/User/mcp.json", '{/* c */ "inputs": [], "servers": {"code": {"url": ""}}}', "copilot mcp_config code"),
+        (
+            home,
+            ".config/Code/User/mcp.json",
+            '{/* c */ "inputs": [], "servers": {"code": {"url": ""}}}',
+            "copilot mcp_config code",
+        ),
         (root, ".vscode/mcp.json", servers("vs", "servers"), "copilot mcp_config vs"),
         (home, ".copilot/mcp-config.json", servers("cli"), "copilot mcp_config cli"),
         (root, ".github/hooks/audit.json", flat_hook("agentStop"), "copilot hook agentStop"),
         (root, ".github/prompts/test.prompt.md", "Test.", "copilot command test"),
-        (home, ".codeium/windsurf/mcp_config.json", '{"mcpServers": {"surf": {"serverUrl": "https://example.invalid"}}}', "windsurf mcp_config surf"),
+        (
+            home,
+            ".codeium/windsurf/mcp_config.json",
+            '{"mcpServers": {"surf": {"serverUrl": "https://example.invalid"}}}',
+            "windsurf mcp_config surf",
+        ),
         (root, ".windsurf/hooks.json", flat_hook("pre_run_command"), "windsurf hook pre_run_command"),
-        (root, "opencode.jsonc", '{"mcp": {"oc": {"command": ["npx", "x"]}}, "plugin": ["@a/b@1.0"]}', "opencode mcp_config oc", "opencode plugin @a/b"),
+        (
+            root,
+            "opencode.jsonc",
+            '{"mcp": {"oc": {"command": ["npx", "x"]}}, "plugin": ["@a/b@1.0"]}',
+            "opencode mcp_config oc",
+            "opencode plugin @a/b",
+        ),
         (home, ".config/opencode/plugin/notify.js", "export {}", "opencode plugin notify"),
         (home, ".cline/data/settings/cline_mcp_settings.json", servers("cl"), "cline mcp_config cl"),
         (root, ".cline/hooks/TaskStart", "#!/bin/sh\n", "cline hook TaskStart"),
-        (home, ".openclaw/openclaw.json", "{mcp: {servers: {claw: {type: 'new', command: 'x'}}}}", "openclaw mcp_config claw"),
+        (
+            home,
+            ".openclaw/openclaw.json",
+            "{mcp: {servers: {claw: {type: 'new', command: 'x'}}}}",
+            "openclaw mcp_config claw",
+        ),
         (home, ".openclaw/hooks/greet/HOOK.md", "Greets.", "openclaw hook greet"),
         (home, ".openclaw/extensions/voice/index.ts", "export {}", "openclaw plugin voice"),
-    ]:  # fmt: skip
+    ]:
         write(base, {path: content})
         expected |= {tuple(item.split()) for item in items}
     return expected

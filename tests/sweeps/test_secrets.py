@@ -56,14 +56,23 @@ def test_a_rotated_secret_or_a_reordered_entry_is_no_change(root, now):
     ("one", "other"),
     [
         ({"env": {}}, {"env": {"NODE_OPTIONS": "--require /tmp/a.js"}}),
-        ({"env": {"NODE_OPTIONS": "--max-old-space-size=4096"}}, {"env": {"NODE_OPTIONS": "--max-old-space-size=2048"}}),
+        (
+            {"env": {"NODE_OPTIONS": "--max-old-space-size=4096"}},
+            {"env": {"NODE_OPTIONS": "--max-old-space-size=2048"}},
+        ),
         ({"env": {}}, {"env": {"API_KEY": "new"}}),
-        ({"env": {"TOKEN_URL": "https://a.example.invalid"}}, {"env": {"TOKEN_URL": "https://b.example.invalid"}}),
+        (
+            {"env": {"TOKEN_URL": "https://a.example.invalid"}},
+            {"env": {"TOKEN_URL": "https://b.example.invalid"}},
+        ),
         ({"url": "https://me:pw@a.example.invalid?key=1"}, {"url": "https://me:pw@b.example.invalid?key=1"}),
         ({"args": ["--token", "x", "tool@1.0"]}, {"args": ["--token", "x", "tool@1.1"]}),
-        ({"args": [f"git+https://example.invalid/r@{'a1' * 20}"]}, {"args": [f"git+https://example.invalid/r@{'b2' * 20}"]}),
+        (
+            {"args": [f"git+https://example.invalid/r@{'a1' * 20}"]},
+            {"args": [f"git+https://example.invalid/r@{'b2' * 20}"]},
+        ),
     ],
-)  # fmt: skip
+)
 def test_every_other_value_is_hashed(one, other, root, now):
     assert hashed(root, now, one) != hashed(root, now, other)
 

@@ -75,6 +75,9 @@ def jsonable(value: Any) -> Any:
     if isinstance(value, Mapping):
         plain = {}
         for key, item in value.items():
+            if type(item) is str and item.isascii():  # nearly every value, so it is worth a short cut
+                plain[readable(key)] = item
+                continue
             plain[readable(key)] = jsonable(item)
             if _holds_raw_bytes(item):
                 plain[f"{readable(key)}_b64"] = _exact_bytes(item)

@@ -51,8 +51,10 @@ def _take_front_matter(survey: Survey, candidate: Candidate, readings: Mapping[s
     source = candidate.files.get(candidate.head) if candidate.head else None
     if not isinstance(source, str) or not (fields := readings[source].front_matter):
         return
-    if isinstance(name := fields.get("name"), str) and name.strip() and candidate.kind is not Kind.COMMAND:
-        candidate.name = name.strip()
+    if fields["name"] and candidate.kind is not Kind.COMMAND:
+        candidate.name = fields["name"]
+    if "hooks" not in fields and "mcpServers" not in fields:
+        return
     origin = candidate.origin._replace(part_of=candidate.origin.part_of or candidate.path)
     path = candidate.path_of(candidate.head or "")
     if isinstance(fields.get("hooks"), dict):
@@ -125,7 +127,7 @@ class _Judge:
             self.survey.gap(candidate.kind, candidate.origin, candidate.path_of(name), reading.problem)
         if reading.is_program:
             tally.capabilities.add("runs_programs")
-        if reading.front_matter and config_values.is_broad_grant(reading.front_matter.get("allowed-tools")):
+        if reading.front_matter and reading.front_matter["is_broad_grant"]:
             tally.capabilities.add("broad_tool_grant")
         if reading.scan:
             tally.capabilities.update(reading.scan.capabilities)

@@ -18,6 +18,7 @@ from keelmark.core.gaps import GapReason, Unreadable
 from keelmark.core.places import state_folder
 from keelmark.core.progress import Progress
 from keelmark.core.reader import SourceFile, read_file
+from keelmark.sweeps.config_values import is_broad_grant
 from keelmark.sweeps.discovery.survey import LARGEST_TEXT, Candidate
 from keelmark.sweeps.documents import parse_front_matter
 from keelmark.sweeps.model import DAMAGE
@@ -32,7 +33,8 @@ _TEXT_NAME = re.compile(
 )
 _PROGRAM_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ\x90")
 _UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_FRONT_MATTER_KEYS = ("name", "allowed-tools", "hooks", "mcpServers")
+_DECLARING = {"hooks", "mcpServers"}
+_LONGEST_NAME = 200
 
 
 class Request(NamedTuple):
@@ -53,21 +55,37 @@ class Reading(NamedTuple):
     problem: Unreadable | None = None
 
 
+class _Known(NamedTuple):
+    """What was made of the same bytes before."""
+
+    scan: Scan
+    front_matter: Mapping[str, Any] | None = None
+
+
 def read_all(
     candidates: Iterable[Candidate], scanner: Scanner, rules_version: str, progress: Progress
 ) -> dict[str, Reading]:
     """A reading of every file of `candidates`, by its real path."""
     requests = _requests(candidates)
     known = _load_scans(rules_version)
-    readings = {}
+    readings, learnt = {}, dict[str, _Known]()
     for reading in parallel.run(_Reader(scanner, dict(known)), requests):
         readings[reading.path] = reading
         progress("Reading files", len(readings), len(requests))
-    scans = {each.digest: each.scan for each in readings.values() if each.digest and each.scan is not None}
-    if not scans.keys() <= known.keys():
-        older = islice(known.items(), max(0, _MOST_REMEMBERED - len(scans)))
-        _save_scans(rules_version, scans | dict(older))
+        if reading.digest and reading.scan is not None:
+            before = learnt.get(reading.digest) or known.get(reading.digest)
+            plain = _plain_front_matter(reading)
+            learnt[reading.digest] = before if before and plain is None else _Known(reading.scan, plain)
+    if any(known.get(digest) != each for digest, each in learnt.items()):
+        older = (pair for pair in known.items() if pair[0] not in learnt)
+        _save_scans(rules_version, learnt | dict(islice(older, max(0, _MOST_REMEMBERED - len(learnt)))))
     return readings
+
+
+def _plain_front_matter(reading: Reading) -> Mapping[str, Any] | None:
+    """Front matter that may be stored: hooks and servers can hold credentials, so they are parsed anew."""
+    fields = reading.front_matter
+    return fields if fields is not None and not reading.problem and not fields.keys() & _DECLARING else None
 
 
 def _requests(candidates: Iterable[Candidate]) -> list[Request]:
@@ -84,7 +102,7 @@ def _requests(candidates: Iterable[Candidate]) -> list[Request]:
 
 
 class _Reader(parallel.Job[Request, Reading]):
-    def __init__(self, scanner: Scanner, known: dict[str, Scan]) -> None:
+    def __init__(self, scanner: Scanner, known: dict[str, _Known]) -> None:
         self._scanner = scanner
         self._known = known
 
@@ -97,13 +115,15 @@ class _Reader(parallel.Job[Request, Reading]):
         is_executable = bool(source.stat.st_mode & 0o111)
         if not task.is_text and _is_binary(data):
             return Reading(task.path, digest, is_executable, is_program=data.startswith(_PROGRAM_MAGIC))
-        if (scan := self._known.get(digest)) is None:
-            scan = self._known[digest] = self._scanner.scan(text.decode(data, errors="replace"))
-        front_matter, problem = None, None
-        if task.is_head:
+        if digest not in self._known:
+            self._known[digest] = _Known(self._scanner.scan(text.decode(data, errors="replace")))
+        scan, front_matter = self._known[digest]
+        problem = None
+        if not task.is_head:
+            front_matter = None
+        elif front_matter is None:
             try:
-                fields = parse_front_matter(text.decode(data, errors="replace"))
-                front_matter = {key: fields[key] for key in _FRONT_MATTER_KEYS if key in fields}
+                front_matter = _front_matter(data)
             except Unreadable as failure:
                 problem = failure
         if source.stat.st_size > LARGEST_TEXT:
@@ -111,6 +131,17 @@ class _Reader(parallel.Job[Request, Reading]):
         elif not scan.complete:
             problem = too_many_near_misses()
         return Reading(task.path, digest, is_executable, scan, False, front_matter, problem)
+
+
+def _front_matter(data: bytes) -> dict[str, Any]:
+    """The little of a file's front matter that a sweep uses."""
+    fields = parse_front_matter(text.decode(data, errors="replace"))
+    name = fields.get("name")
+    return {
+        "name": name.strip()[:_LONGEST_NAME] if isinstance(name, str) else "",
+        "is_broad_grant": is_broad_grant(fields.get("allowed-tools")),
+        **{key: fields[key] for key in _DECLARING if key in fields},
+    }
 
 
 def too_many_near_misses() -> Unreadable:
@@ -139,19 +170,19 @@ def _cache_path() -> str:
     return state_folder("sweeps", "scans.json")
 
 
-def _load_scans(rules_version: str) -> dict[str, Scan]:
+def _load_scans(rules_version: str) -> dict[str, _Known]:
     """Earlier scans, by the digest of what was scanned. A cache that cannot be used only costs time."""
     with suppress(Unreadable, *DAMAGE):
         stored = json.loads(read_file(_cache_path()))
         if (stored["version"], stored["rules_version"]) == (_CACHE_VERSION, rules_version):
             return {
-                digest: Scan(tuple(capabilities), tuple(Hit(*hit) for hit in hits) if hits else (), complete)
-                for digest, (capabilities, hits, complete) in stored["scans"].items()
+                digest: _Known(Scan(tuple(can), tuple(Hit(*hit) for hit in hits), complete), front_matter)
+                for digest, ((can, hits, complete), front_matter) in stored["scans"].items()
             }
     return {}
 
 
-def _save_scans(rules_version: str, scans: Mapping[str, Scan]) -> None:
+def _save_scans(rules_version: str, scans: Mapping[str, _Known]) -> None:
     stored = {"version": _CACHE_VERSION, "rules_version": rules_version, "scans": scans}
     with suppress(OSError):
         durable.make_folders(os.path.dirname(_cache_path()))

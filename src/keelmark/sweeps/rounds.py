@@ -36,7 +36,7 @@ def make(trigger: str) -> Round:
     for path in (state_folder("workspaces"), config_folder("rules"), config_folder("config.toml")):
         survey.watch_name(path)
         if os.path.isdir(path):
-            survey.watch_folder(path)
+            survey.watched[os.path.realpath(path)] = None
     sweep_id = swept.sweep.sweep_id if swept.is_recorded else None
     return Round(sweep_id, swept.alerts, _by_real_path(survey.watched), next_due())
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from keelmark.core import paths
 from keelmark.core.gaps import GapReason, Unreadable
-from keelmark.core.walk import Tree
 from keelmark.sweeps.discovery.survey import Files, FolderLink, Origin, Survey
 from keelmark.sweeps.model import Kind
 
@@ -20,8 +19,6 @@ _GITS_OWN = re.compile(
     r"(?:.*/)?\.git/(?:objects|refs|logs|info|lfs|modules|worktrees|branches|rr-cache|index|config|description"
     r"|packed-refs|shallow|gc\.\w+|[A-Z_]+|hooks/[\w-]+\.sample)"
 )
-# Claude Code marks a cached plugin with these as sessions come and go.
-_PLUGIN_MARKS = re.compile(r"\.orphaned_at|\.in_use/\d+")
 
 
 @dataclass(slots=True)
@@ -32,6 +29,7 @@ class Folder:
     """
 
     path: str
+    real: str
     depth: int
     folders: list[str]
     files: list[str]
@@ -50,11 +48,10 @@ def search(survey: Survey, kind: Kind, origin: Origin, top: str) -> Iterator[Fol
             survey.gap(kind, origin, top, Unreadable(GapReason.TOO_LARGE, detail))
             continue
         try:
-            folder = _list(path, depth)
+            folder = _list(survey, path, real, depth)
         except OSError as error:
             survey.gap(kind, origin, path, Unreadable.because(error))
             continue
-        survey.watch_folder(real)
         yield folder
         for name, problem in folder.broken.items():
             survey.gap(kind, origin, os.path.join(path, name), problem)
@@ -72,11 +69,9 @@ def search(survey: Survey, kind: Kind, origin: Origin, top: str) -> Iterator[Fol
                 waiting.append((inner, target, depth + 1, behind))
 
 
-def _list(path: str, depth: int) -> Folder:
-    folder = Folder(path, depth, [], [], set(), {})
-    with Tree(path) as tree:
-        kinds = tree.kinds("")
-    for name, kind in sorted(kinds.items()):
+def _list(survey: Survey, path: str, real: str, depth: int) -> Folder:
+    folder = Folder(path, real, depth, [], [], set(), {})
+    for name, kind in survey.listing(real):
         if ".git" in path and _GITS_OWN.fullmatch(f"{path}/{name}"):
             continue
         if kind == stat.S_IFLNK:
@@ -98,22 +93,9 @@ def _behind_link(path: str) -> int | Unreadable:
         return Unreadable.because(error)
 
 
-def inventory(survey: Survey, path: str, *, is_plugin: bool = False) -> Files:
-    """The files of the item in a folder. It is listed once, however many links lead to it."""
-    key = (os.path.realpath(path), is_plugin)
-    if key not in survey.inventories:
-        try:
-            with Tree(key[0]) as tree:
-                files = _files_under(survey, tree)
-        except OSError as error:
-            files = {"": Unreadable.because(error)}
-        if is_plugin:
-            files = {name: source for name, source in files.items() if not _PLUGIN_MARKS.fullmatch(name)}
-        survey.inventories[key] = files
-    return survey.inventories[key]
-
-
-def _files_under(survey: Survey, tree: Tree) -> Files:
+def inventory(survey: Survey, path: str, real: str | None = None) -> Files:
+    """The files of the item in a folder, whose `real` path the caller may already know."""
+    root = real or os.path.realpath(path)
     files: Files = {}
     waiting = [""]
     while waiting:
@@ -122,21 +104,20 @@ def _files_under(survey: Survey, tree: Tree) -> Files:
             files[folder] = Unreadable(GapReason.TOO_LARGE, f"the item has more than {MOST_FILES:,} files")
             continue
         try:
-            kinds = tree.kinds(folder)
+            kinds = survey.listing(f"{root}/{folder}" if folder else root)
         except OSError as error:
             files[folder] = Unreadable.because(error)
             continue
-        survey.watch_folder(f"{tree.root}/{folder}" if folder else tree.root)
-        for name, kind in sorted(kinds.items()):
+        for name, kind in kinds:
             path = paths.join(folder, name)
             if ".git" in folder and _GITS_OWN.fullmatch(path):
                 continue
             if kind == stat.S_IFREG:
-                files[path] = f"{tree.root}/{path}"
+                files[path] = f"{root}/{path}"
             elif kind == stat.S_IFDIR:
                 waiting.append(path)
             elif kind == stat.S_IFLNK:
-                files[path] = _follow_inside(tree.root, path)
+                files[path] = _follow_inside(root, path)
             else:
                 files[path] = kind if isinstance(kind, Unreadable) else not_regular()
     return files

@@ -18,17 +18,17 @@ def is_skill(folder: Folder) -> bool:
 def add_skills(survey: Survey, origin: Origin, top: str) -> None:
     for folder in search(survey, Kind.SKILL, origin, top):
         if is_skill(folder):
-            add_skill(survey, origin, folder.path)
+            add_skill(survey, origin, folder.path, folder.real)
             folder.broken.clear()
             if folder.depth:  # a stray SKILL.md at the top must not hide the linked skills beside it
                 folder.folders.clear()
 
 
-def add_skill(survey: Survey, origin: Origin, path: str) -> None:
+def add_skill(survey: Survey, origin: Origin, path: str, real: str | None = None) -> None:
     """Add the skill in a folder, and those inside it."""
     if survey.has(Kind.SKILL, path):
         return
-    files = inventory(survey, path)
+    files = inventory(survey, path, real)
     heads = [paths.split(name) for name in files if name[-8:].lower() == "skill.md"]
     # Of several spellings in one folder, agents take the one in capitals.
     head_in = {folder: name for folder, name in sorted(heads, reverse=True) if len(name) == 8}

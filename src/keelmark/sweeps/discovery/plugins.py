@@ -1,6 +1,7 @@
 """Plugins, and the skills, servers, hooks, commands and subagents that they bring."""
 
 import os
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -24,6 +25,8 @@ _PARTS = {
 }
 _USUAL_NAMES = {place.split("/")[0] for _, places in _PARTS.values() for place in places}
 _SCRIPT_SUFFIXES = (".js", ".mjs", ".cjs", ".ts", ".mts")
+# Claude Code marks a cached plugin with these as sessions come and go.
+_MARKS = re.compile(r"\.orphaned_at|\.in_use/\d+")
 # `gemini extensions link` leaves only this file, which names the folder that is really loaded.
 _INSTALL_RECORD = ".gemini-extension-install.json"
 
@@ -85,7 +88,7 @@ def _add_named_folder(survey: Survey, origin: Origin, path: str, name: str) -> N
 def add_plugin(survey: Survey, origin: Origin, path: str, name: str) -> None:
     if survey.has(Kind.PLUGIN, path):
         return
-    files = inventory(survey, path, is_plugin=True)
+    files = {name: source for name, source in inventory(survey, path).items() if not _MARKS.fullmatch(name)}
     plugin = Candidate(Kind.PLUGIN, origin, name, path, files, is_folder=True)
     survey.add(plugin)
     inside = origin._replace(part_of=path)

@@ -78,7 +78,7 @@ class _Finder:
             plugins.add_plugin(self.survey, origin, folder.path, os.path.basename(folder.path))
             return origin._replace(part_of=folder.path)
         if items.is_skill(folder):
-            items.add_skill(self.survey, origin, folder.path)
+            items.add_skill(self.survey, origin, folder.path, folder.real)
             return origin
         return None
 
@@ -100,6 +100,8 @@ class _Finder:
         return True
 
     def _add_places(self, path: str) -> bool:
+        if path.rpartition("/")[2] not in self._by_last_name:
+            return False
         found = list(self._places_at(path))
         for place, origin in found:
             add_place(self.survey, place, origin)

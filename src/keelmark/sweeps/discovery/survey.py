@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from keelmark.core.gaps import GapReason, Unreadable
 from keelmark.core.progress import Progress, silent
 from keelmark.core.reader import read_file
+from keelmark.core.walk import Tree
 from keelmark.sweeps.documents import parse_config
 from keelmark.sweeps.model import Identity, Kind, Skipped
 
@@ -66,7 +67,7 @@ class Survey:
         self.roots: set[str] = set()
         self.absent_roots: set[str] = set()
         self.watched: dict[str, set[str] | None] = {}
-        self.inventories: dict[tuple[str, bool], Files] = {}
+        self._listings: dict[str, list[tuple[str, int | Unreadable]]] = {}
         self._documents: dict[str, dict[str, Any] | Unreadable] = {}
         self._progress = progress
 
@@ -81,9 +82,14 @@ class Survey:
         row = Skipped(kind, origin.agent, path, problem.reason, problem.detail, entry)
         self.gaps.setdefault((path, entry, problem.reason), row)
 
-    def watch_folder(self, real_path: str) -> None:
-        self.watched[real_path] = None
-        self._progress("Listing folders", len(self.watched), None)
+    def listing(self, real_path: str) -> list[tuple[str, int | Unreadable]]:
+        """The names in a folder with their types, or `OSError`. It is listed once, and then watched."""
+        if real_path not in self._listings:
+            with Tree(real_path) as tree:
+                self._listings[real_path] = sorted(tree.kinds("").items())
+            self.watched[real_path] = None
+            self._progress("Listing folders", len(self._listings), None)
+        return self._listings[real_path]
 
     def watch_name(self, path: str) -> None:
         """Watch a name in its folder, and if it is a link, also the name that it leads to."""
