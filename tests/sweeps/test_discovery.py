@@ -202,7 +202,7 @@ def test_projects_come_from_keelmark_the_agents_the_flag_and_the_repository(home
     workspaces.register(str(tmp_path / "known"))
     write_json(home / ".claude.json", {"projects": {str(tmp_path / "claude"): {}, "/gone/x": {}, "/a\0": {}}})
     write(home, {".codex/config.toml": f'[projects."{tmp_path}/codex"]\n'})
-    write(tmp_path, {"current/.git/": "", "current/src/": ""})
+    write(tmp_path, {"current/.git/HEAD": "", "current/src/": ""})
     monkeypatch.chdir(tmp_path / "current/src")
     assert [name for _, _, name in listed(now("--project", tmp_path / "named"))] == names
 

@@ -44,8 +44,18 @@ def work_tree_at(folder: str) -> WorkTree | None:
         if not pointer.startswith(b"gitdir:") or b"\0" in pointer:
             return None
         git_dir = os.path.normpath(os.path.join(folder, os.fsdecode(pointer[7:].strip())))
+    elif _is_placeholder(git_dir):
+        return None
     common = os.fsdecode(read_rules(os.path.join(git_dir, "commondir")).strip())
     return WorkTree(folder, git_dir, os.path.normpath(os.path.join(git_dir, common)))
+
+
+def _is_placeholder(git_dir: str) -> bool:
+    """While a command runs, Codex's sandbox keeps an empty `.git` in its own folder and in /tmp."""
+    try:
+        return not os.path.lexists(os.path.join(git_dir, "HEAD")) and not os.listdir(git_dir)
+    except OSError:
+        return not os.path.lexists(git_dir)
 
 
 class StandingRules(NamedTuple):
