@@ -25,6 +25,8 @@ def _time_is_up(number: int, frame: object) -> None:
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8":  # file names must mean the same in every locale
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     agent, event = [*sys.argv[1:], "", ""][:2]
     payload = bytearray()
     reply = "" if agent == "copilot" else "{}"  # if even the rest of keelmark cannot be loaded

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from keelmark.checkpoints.store import batch
+from keelmark.checkpoints.store import batch, objects
 from support.command import PROGRAM
 from support.faults import fail_at, kill_at, observed
 from support.stores import content, ids, store_of
@@ -40,7 +40,7 @@ def test_snapshot(root, tmp_path, workspace, monkeypatch, fault_at, kind):
     write(root, {"a": "1"})
     earlier = [] if kind == "first" else [workspace.snapshot().id]
     if kind != "loose":
-        monkeypatch.setattr(batch, "_MOST_LOOSE_OBJECTS", 1)
+        monkeypatch.setattr(batch, "_MOST_HELD_OBJECTS", 1)
     write(root, {"a": "2"})
     files = picture(root)
     for _ in each_fault(fault_at, workspace.snapshot, root, tmp_path):
@@ -51,16 +51,19 @@ def test_snapshot(root, tmp_path, workspace, monkeypatch, fault_at, kind):
         assert content(workspace, "HEAD", "a") == b"2"
 
 
+@pytest.fixture
+def packed(monkeypatch):
+    """Spares the many writes of loose objects, which `test_snapshot` covers."""
+    monkeypatch.setattr(objects, "_MOST_LOOSE_OBJECTS", 0)
+
+
 @pytest.mark.parametrize("fault_at", [fail_at, kill_at])
-def test_restore(root, tmp_path, workspace, monkeypatch, fault_at):
+def test_restore(root, tmp_path, workspace, packed, fault_at):
     write(root, {"a": "good", "d/b": "good"})
     good, wanted = workspace.snapshot().id, picture(root)
     shutil.rmtree(root / "d")
     write(root, {"a": "unsaved", "new": "unsaved too"})
     wrecked = picture(root)
-    monkeypatch.setattr(
-        batch, "_MOST_LOOSE_OBJECTS", 1
-    )  # fewer writes of the kind that `test_snapshot` covers
 
     def restore():
         return workspace.restore("HEAD", confirm=True, force=True)
@@ -81,7 +84,7 @@ def test_restore(root, tmp_path, workspace, monkeypatch, fault_at):
 
 @pytest.mark.parametrize("fault_at", [fail_at, kill_at])
 @pytest.mark.parametrize("operation", ["prune", "forget"])
-def test_prune_and_forget(root, tmp_path, workspace, monkeypatch, fault_at, operation):
+def test_prune_and_forget(root, tmp_path, workspace, monkeypatch, packed, fault_at, operation):
     for version in range(3):
         write(root, {"a": str(version), "secret": "s"})
         workspace.snapshot()

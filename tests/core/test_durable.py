@@ -67,7 +67,7 @@ def test_folders_are_private_and_a_file_in_the_way_is_an_error(root):
     durable.make_folders("a/b")
     assert (mode_of("a"), mode_of("a/b")) == (0o700, 0o700)
     Path("file").touch()
-    with pytest.raises(FileExistsError):
+    with pytest.raises(NotADirectoryError):
         durable.make_folders("file/inner")
 
 

@@ -109,8 +109,10 @@ def carry_out(
             label = Label(SAFETY, message=f"before {request.verb} {target.id[:8]}")
             safety = recorder.record(plan.disk.state, label, even_if_unchanged=True)
             result = replace(result, safety=safety.id)
-            _change_files(recorder, plan, request.verb, target, progress)
-            result = _finish(recorder, plan, result)
+            untidy = _change_files(recorder, plan, request.verb, target, progress)
+            result = _finish(
+                recorder, plan, replace(result, warnings=(*result.warnings, *filter(None, [untidy])))
+            )
         with suppress(OSError):  # the files are in place, which is what the caller must hear
             workspaces.register(root)
             intent.withdraw(store)
@@ -192,7 +194,10 @@ def _require_new_objects(objects: ObjectStore, plan: Plan) -> None:
             raise damaged(f"the saved copy of {path}")
 
 
-def _change_files(recorder: Recorder, plan: Plan, verb: str, target: Checkpoint, progress: Progress) -> None:
+def _change_files(
+    recorder: Recorder, plan: Plan, verb: str, target: Checkpoint, progress: Progress
+) -> str | None:
+    """Returns a warning if the files are in place, but tidying up after that failed."""
     store = recorder.store
 
     def content(digest: str) -> Iterable[bytes]:
@@ -207,7 +212,7 @@ def _change_files(recorder: Recorder, plan: Plan, verb: str, target: Checkpoint,
     }
     with Tree(store.root) as tree:
         _require_saved(store, tree, plan, progress)
-        commit(
+        return commit(
             tree,
             [
                 Change(path, old, new, partial(content, new.digest if new else ""))

@@ -50,6 +50,10 @@ SECTIONS: dict[str, dict[str, str]] = {
         "pack": "pack:pack",
         "fleet": "fleet:fleet",
     },
+    "Other ways in": {
+        "ui": "ui:ui",
+        "mcp": "mcp:mcp",
+    },
 }
 
 # Other spellings that work, and that `--help` does not list.

@@ -1,5 +1,6 @@
 """The `keelmark` entry point: find the command, run it, and turn any failure into a message and a status."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,9 @@ from typing import NoReturn
 def main() -> NoReturn:
     if sys.platform == "win32":
         sys.exit("keelmark does not run on native Windows. Use it inside WSL: run `wsl --install`.")
+    if sys.getfilesystemencoding() != "utf-8":  # file names must mean the same in every locale
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    gc.set_threshold(100_000)  # most commands are over before a collection would pay for itself
     for stream in (sys.stdout, sys.stderr):
         with suppress(AttributeError):
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -20,6 +24,7 @@ def main() -> NoReturn:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 0
+    gc.freeze()  # spares the last collection, as Python exits
     sys.exit(status)
 
 

@@ -3,7 +3,7 @@
 It draws from the callback and starts no thread, because the library forks workers.
 """
 
-import shutil
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ def progress_bar() -> Iterator[Progress]:
             line = f"{activity} [{'#' * filled}{'.' * (_WIDTH - filled)}] {done:,}/{total:,}"
         else:
             line = f"{activity}: {done:,}"
-        sys.stderr.write(_ERASE_LINE + line[: shutil.get_terminal_size().columns - 1])
+        sys.stderr.write(_ERASE_LINE + line[: (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1])
         sys.stderr.flush()
 
     try:

@@ -144,7 +144,7 @@ def make_folders(path: StrPath, mode: int = 0o700) -> None:
             mkdir(folder, mode)
         except FileExistsError:
             if not os.path.isdir(folder):
-                raise
+                raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), folder) from None
         flush_folder(os.path.dirname(folder))
 
 

@@ -4,6 +4,7 @@ Work starts in the calling process, and workers are forked only once it has prov
 for them. A process that has threads is never forked: there, everything runs in the caller.
 """
 
+import gc
 import os
 import pickle
 import select
@@ -180,6 +181,7 @@ class _Worker:
 
 def _serve(job: Job[Any, Any], request_fd: int, reply_fd: int) -> None:
     """A worker's life. It hands unfinished tasks back after each turn, so that the load stays even."""
+    gc.freeze()  # a collection would touch, and so copy, every page that came from the parent
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
     with open(request_fd, "rb") as requests, open(reply_fd, "wb") as replies:
         try:

@@ -47,7 +47,7 @@ class SourceFile:
     def read(self) -> bytes:
         """All the bytes, under the same guarantee as `chunks`."""
         size = self.stat.st_size
-        if size <= CHUNK and len(data := self._read_at(0, size)) == size:
+        if len(data := self._read_at(0, size)) == size:
             self._require_unchanged()
             return data
         return b"".join(self.chunks())

@@ -41,19 +41,20 @@ class Tree:
 
     def folder(self, path: str) -> int:
         """A descriptor for a folder, or `OSError`. It is lent: a later call may close it."""
-        fd = self._open.pop(path, None) if path else self.fd
-        if fd is None:
-            base = next((parent for parent in paths.parents(path) if parent in self._open), "")
-            fd = self.folder(base)
-            for name in path[len(base) :].lstrip("/").split("/"):
-                if name == "..":
-                    raise OSError(errno.EINVAL, "the path leaves its root", path)
-                base = paths.join(base, name)
-                fd = self._open[base] = os.open(name, _FOLDER_FLAGS, dir_fd=fd)
-                if len(self._open) > _KEPT_OPEN:
-                    os.close(self._open.pop(next(iter(self._open))))
-        elif path:
-            self._open[path] = fd
+        held, base, below = self._open, path, []
+        while base and base not in held:
+            base, _, name = base.rpartition("/")
+            below.append(name)
+        if base:
+            held[base] = held.pop(base)  # the one used longest ago is the first, and is closed first
+        fd = held[base] if base else self.fd
+        for name in reversed(below):
+            if name == "..":
+                raise OSError(errno.EINVAL, "the path leaves its root", path)
+            base = f"{base}/{name}" if base else name
+            fd = held[base] = os.open(name, _FOLDER_FLAGS, dir_fd=fd)
+            if len(held) > _KEPT_OPEN:
+                os.close(held.pop(next(iter(held))))
         return fd
 
     def lstat(self, path: str) -> os.stat_result | None:

@@ -84,7 +84,7 @@ def start() -> "_socket.socket | None":
         durable.make_folders(daemon_file(""))
         quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1, 2)]
         # Without -P, a json.py in the agent's folder would be imported.
-        command = [sys.executable, "-P", "-m", "keelmark.daemon"]
+        command = [sys.executable, "-P", "-X", "utf8", "-m", "keelmark.daemon"]
         pid = os.posix_spawn(sys.executable, command, environment(), file_actions=quiet, setsid=True)
     except OSError:
         return None

@@ -65,7 +65,9 @@ def load(store: Store, watcher: Watcher | None = None) -> Scanner:
 def save(store: Store, scanner: Scanner, anchor: Anchor) -> None:
     folders = {path: tuple(folder) for path, folder in scanner.folders.items()}
     repositories = {path: tuple(facts) for path, facts in scanner.repositories.known.items()}
-    body = marshal.dumps((store.root, tuple(anchor), folders, repositories))
+    body = marshal.dumps(
+        (store.root, tuple(anchor), folders, repositories), 2
+    )  # twice as fast without references
     with suppress(OSError):  # the checkpoint stands without it
         durable.write_file(
             store.own_file(_FILE), [_HEADER, zlib.crc32(body).to_bytes(4), body], flushed=False

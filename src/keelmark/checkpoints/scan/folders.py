@@ -131,20 +131,20 @@ class FolderJob(parallel.Job[Task, Visit | Leftovers]):
             return Visit(path, Folder(left_out=(("", Reason.OWN_WORKSPACE.value),), listed=False), watch)
         rules = self._rules_of(listing) if not path or ".git" in entries or ".gitignore" in entries else None
         scope = scope.adding(path, rules)
-        seen = Folder(
-            "\0".join(entries),
-            b"".join(starmap(_STAT.pack, map(_stat_fields, entries.values()))),
-            key=self._sieve.key(path, scope),
-            rules=rules,
-        )
+        names, key = "\0".join(entries), self._sieve.key(path, scope)
+        stats = b"".join(starmap(_STAT.pack, map(_stat_fields, entries.values())))
         old = self._known.get(path)
-        same_rules = old is not None and old.key == seen.key
-        if old and same_rules and self._still_holds(old, seen, scope) and not listing.failed:
+        if (
+            old is not None
+            and (old.stats, old.names, old.key) == (stats, names, key)
+            and not listing.failed
+            and (not old.index_key or old.index_key == self._repositories.index_key(scope.repository))
+        ):
             folder = old
         else:
-            folder = self._capture(listing, scope, seen, old, listed_at)
+            folder = self._capture(listing, scope, Folder(names, key=key, rules=rules), old, listed_at)
         for child in folder.children:
-            if deep or not (old and old.key[:12] == seen.key[:12] and child in old.children):
+            if deep or not (old and old.key.startswith(scope.key) and child in old.children):
                 more.append(Task(paths.join(path, child[0]), scope.entering(child[1]), True))
         return Visit(path, None if folder is old else folder, watch)
 
@@ -166,11 +166,6 @@ class FolderJob(parallel.Job[Task, Visit | Leftovers]):
         if (info := listing.entries.get(".gitignore")) and stat.S_ISREG(info.st_mode):
             texts += ((b"", read_rules(".gitignore", listing.fd, follow=False)),)
         return afresh, fold_case, texts
-
-    def _still_holds(self, old: Folder, seen: Folder, scope: Scope) -> bool:
-        if old.stats != seen.stats or old.names != seen.names:
-            return False
-        return not old.index_key or old.index_key == self._repositories.index_key(scope.repository)
 
     def _capture(self, listing: Listing, scope: Scope, seen: Folder, old: Folder | None, now: int) -> Folder:
         path, index_key = listing.path, b""

@@ -20,6 +20,8 @@ from keelmark.core.walk import Tree
 
 MOST_FILES = 1_000_000
 
+_FOLDERS_WORTH_FORKING = 1000
+
 
 class Scanner:
     """After a scan that raised, the picture may name objects that were never stored: discard the scanner."""
@@ -95,7 +97,8 @@ class Scanner:
         for _, level in groupby(sorted(changed, key=_depth), _depth):
             scopes = ((path, scope_above(path, sieve, self.folders)) for path in level if path not in visited)
             tasks = [Task(path, scope, changed[path]) for path, scope in scopes if scope is not None]
-            for result in parallel.run(job, tasks):
+            is_long = changed.get("", False) and len(self.folders) > _FOLDERS_WORTH_FORKING
+            for result in parallel.run(job, tasks, eager=is_long):
                 if isinstance(result, Leftovers):
                     batch.absorb(result.objects)
                     self.repositories.known.update(result.repositories)

@@ -9,8 +9,8 @@ from keelmark.checkpoints.store.packs import PackWriter
 from keelmark.core import hashing
 from keelmark.core.reader import SourceFile
 
-_MOST_LOOSE_OBJECTS = 48
-_MOST_LOOSE_BYTES = 4 << 20
+_MOST_HELD_OBJECTS = 48
+_MOST_HELD_BYTES = 4 << 20
 _STREAMED_FROM = 8 << 20
 
 
@@ -23,7 +23,7 @@ class Batch:
     def __init__(
         self, objects: ObjectStore, *, distrusted: Container[bytes] = (), packed: bool = False
     ) -> None:
-        self._most_held = 0 if packed else _MOST_LOOSE_OBJECTS
+        self._most_held = 0 if packed else _MOST_HELD_OBJECTS
         self._objects = objects
         self._distrusted = distrusted
         self.start_afresh()
@@ -76,7 +76,7 @@ class Batch:
         return oid not in self._distrusted and self._objects.has(oid)
 
     def _is_full(self, more: int) -> bool:
-        return len(self._held) >= self._most_held or self._held_bytes + more > _MOST_LOOSE_BYTES
+        return len(self._held) >= self._most_held or self._held_bytes + more > _MOST_HELD_BYTES
 
     def _spill(self) -> PackWriter:
         if self._pack is None:
@@ -91,7 +91,7 @@ class Batch:
 
     def __exit__(self, *exception: object) -> None:
         if self._pack is not None:
-            self._pack.discard()
+            self._pack.close()
 
 
 class DryBatch(Batch):

@@ -5,14 +5,15 @@ import os
 import subprocess
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from keelmark.checkpoints.store.encoding import LEVEL, Objects, header, zlib
-from keelmark.checkpoints.store.packs import PackIndex
+from keelmark.checkpoints.store.packs import PackIndex, PackWriter
 from keelmark.core import durable, git
 from keelmark.core.errors import KeelmarkError
 from keelmark.core.reader import CHUNK
 
+_MOST_LOOSE_OBJECTS = 48
 _REMEMBERED_BYTES = 4 << 20
 
 
@@ -133,7 +134,21 @@ class ObjectStore:
         return int(done.stdout)
 
     def write_unwritten(self) -> None:
-        """Write what is in memory as loose objects, and flush them and their names."""
+        """Write what is in memory, and flush it. A pack takes three flushes, and a loose object two."""
+        if len(self.unwritten) > _MOST_LOOSE_OBJECTS:
+            self._write_pack()
+        else:
+            self._write_loose()
+        self.unwritten = {}
+
+    def _write_pack(self) -> None:
+        with closing(PackWriter(self.pack_folder)) as pack:
+            for oid, (kind, data) in self.unwritten.items():
+                pack.add(oid, kind, data)
+            pack.publish()
+        self.refresh()
+
+    def _write_loose(self) -> None:
         folders = set()
         for oid, (kind, data) in self.unwritten.items():
             path = self._loose_path(oid.hex())
@@ -148,7 +163,6 @@ class ObjectStore:
             self._remember(oid, data)
         for folder in sorted(folders):
             durable.flush_folder(folder)
-        self.unwritten = {}
 
     def close(self) -> None:
         if self._reader is not None:

@@ -85,7 +85,8 @@ class PackWriter:
             file.publish(f"{stem}.pack")
         durable.write_file(f"{stem}.idx", self._index(state.digest()), 0o400)
 
-    def discard(self) -> None:
+    def close(self) -> None:
+        """Discard the pack, unless it has been published."""
         self._file.discard()
 
     def _index(self, checksum: bytes) -> bytes:
