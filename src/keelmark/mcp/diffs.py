@@ -1,0 +1,54 @@
+"""A diff in parts. A part ends between two files, or else between two lines of one long file."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from keelmark.checkpoints.rewind import Rewind
+from keelmark.checkpoints.workspace import Diff, Step, Workspace
+from keelmark.mcp.results import BUDGET, clipped, fitting, go_on
+
+Line = Annotated[int, Field(ge=0, description="Where in the first file to go on from, as `more` said")]
+Stat = Annotated[bool, Field(description="Give only each file's counts of lines, not the lines")]
+
+_FILES_AT_ONCE = 200
+_LINES_AT_ONCE = 2000
+_ROW_OVERHEAD = 90
+
+
+@dataclass(frozen=True)
+class FileDiff:
+    """`hunks` are those of a unified diff. Where there can be none, `note` says why."""
+
+    path: str
+    status: str
+    added: int
+    removed: int
+    note: str | None
+    hunks: str
+
+
+def diff_part(
+    workspace: Workspace, of: Diff | Step | Rewind, offset: int, line: int, stat: bool
+) -> tuple[tuple[FileDiff, ...], str | None]:
+    """The files from number `offset` that fit, and how to ask for the rest."""
+    files: list[FileDiff] = []
+    room, most = BUDGET, 0 if stat else line + _LINES_AT_ONCE + 1
+    for patch in workspace.patches(of, offset, offset + _FILES_AT_ONCE, most):
+        wanted = patch.lines[0 if files else line :]
+        room -= len(patch.path) + len(patch.note or "") + _ROW_OVERHEAD
+        lines = fitting(map(clipped, wanted[:_LINES_AT_ONCE]), room)
+        room -= sum(len(each) + 3 for each in lines)
+        is_cut = len(lines) < len(wanted)
+        if files and (is_cut or room < 0):
+            break
+        modes = f"mode {patch.old_mode} to {patch.new_mode}"
+        note = patch.note or (
+            modes if patch.status == "modified" and patch.old_mode != patch.new_mode else None
+        )
+        files.append(FileDiff(patch.path, patch.status, patch.added, patch.removed, note, "\n".join(lines)))
+        if is_cut:
+            return tuple(files), go_on("this file has more lines", offset=offset, line=line + len(lines))
+    stop, total = offset + len(files), len(of.changes)
+    return tuple(files), go_on(f"{total - stop:,} more files", offset=stop, line=0) if stop < total else None

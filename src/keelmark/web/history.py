@@ -1,0 +1,129 @@
+"""The checkpoints as the timeline lists them: grouped, filtered, and with their lines counted.
+
+A checkpoint never changes, so what is worked out about one is kept for as long as it is.
+"""
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from typing import NamedTuple
+
+from keelmark.checkpoints.listing import Listing, Turn, group_by_turn
+from keelmark.checkpoints.model import OUTSIDE, Checkpoint
+from keelmark.checkpoints.store.objects import StoreDamaged
+from keelmark.checkpoints.workspace import Diff, Workspace
+from keelmark.core.spelling import printable
+
+MOST_FILES_COUNTED = 500
+
+
+class Lines(NamedTuple):
+    added: int
+    removed: int
+
+
+class Filter(NamedTuple):
+    """`text` and `file` match any part, in any letter case. `agent` may also be `outside`."""
+
+    text: str = ""
+    file: str = ""
+    agent: str = ""
+
+
+@dataclass(frozen=True)
+class Shown:
+    """`turns` hold `count` of the `matching` steps, which are some of `listing`."""
+
+    revision: str
+    listing: Listing
+    turns: Sequence[Turn]
+    count: int
+    matching: int
+    agents: Sequence[str]
+
+
+def searchable(text: str) -> str:
+    """`text` as it is shown, and so as it would be typed, without its letter case."""
+    return printable(text).casefold()
+
+
+def files_changed(step: Checkpoint) -> int:
+    return step.changes.added + step.changes.modified + step.changes.deleted
+
+
+class History:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._listed = ("", Listing((), 0))
+        self._paths: dict[str, str] = {}
+        self._paths_lock = threading.Lock()
+        self.lines: dict[str, Lines] = {}
+
+    def listing(self) -> tuple[str, Listing]:
+        """The revision, and every checkpoint, newest first."""
+        if (revision := self._workspace.revision()) != self._listed[0]:
+            self._listed = (revision, listing := self._workspace.list(None))
+            kept = {step.id for step in listing.checkpoints}
+            for cache in (self._paths, self.lines):
+                for gone in set(cache) - kept:
+                    cache.pop(gone, None)
+        return self._listed
+
+    def show(self, wanted: Filter, most: int, including: str | None = None) -> Shown:
+        """The newest `most` steps that match, or more if it takes that to reach the id `including`."""
+        revision, listing = self.listing()
+        steps = [step for step in listing.checkpoints if _is_by(step, wanted.agent)]
+        if words := searchable(wanted.text).split():
+            steps = [step for step in steps if all(word in _text_of(step) for word in words)]
+        if part := searchable(wanted.file.strip()):
+            steps = self._touching(steps, part)
+        ids = [step.id for step in steps]
+        chosen = set(ids[: max(most, ids.index(including) + 5 if including in ids else 0)])
+        turns = [
+            replace(turn, checkpoints=within)
+            for turn in group_by_turn(listing.checkpoints)
+            if (within := tuple(step for step in turn.checkpoints if step.id in chosen))
+        ]
+        agents = sorted({step.agent for step in listing.checkpoints if step.agent})
+        return Shown(revision, listing, turns, len(chosen), len(ids), agents)
+
+    def is_uncounted(self, step: Checkpoint) -> bool:
+        return step.id not in self.lines and files_changed(step) <= MOST_FILES_COUNTED
+
+    def count_lines(self, steps: Sequence[Checkpoint]) -> None:
+        """Fill in `lines`, with one run of git for them all. A damaged step is left without."""
+        steps = [step for step in steps if self.is_uncounted(step)]
+        try:
+            changes = list(self._workspace.changes(steps))
+            together = Diff(None, None, tuple(chain.from_iterable(changes)))
+            patches = iter(list(self._workspace.patches(together, most_lines=0)))
+        except StoreDamaged:
+            for step in steps if len(steps) > 1 else ():
+                self.count_lines([step])
+            return
+        for step, changed in zip(steps, changes, strict=True):
+            own = list(islice(patches, len(changed)))
+            self.lines[step.id] = Lines(sum(each.added for each in own), sum(each.removed for each in own))
+
+    def _touching(self, steps: Sequence[Checkpoint], part: str) -> list[Checkpoint]:
+        """A step that cannot be read may have changed the file, so it is kept."""
+        with self._paths_lock:
+            unread = [step for step in steps if step.id not in self._paths]
+            while unread:
+                with suppress(StoreDamaged):
+                    for step, changes in zip(unread, self._workspace.changes(unread), strict=True):
+                        known = (each.path for each in changes if each.status != "unknown")
+                        self._paths[step.id] = "\n".join(map(searchable, known))
+                unread = [step for step in unread if step.id not in self._paths][1:]
+        return [step for step in steps if part in self._paths.get(step.id, part)]
+
+
+def _is_by(step: Checkpoint, agent: str) -> bool:
+    return not agent or agent == (OUTSIDE if step.source == OUTSIDE else step.agent)
+
+
+def _text_of(step: Checkpoint) -> str:
+    texts = (step.prompt, step.message, step.tool, step.source, step.id[:8], *step.pins)
+    return " ".join(filter(None, texts)).casefold()

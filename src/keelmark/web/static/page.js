@@ -1,0 +1,198 @@
+// Every view works as plain links and forms. This adds keys, live updates, and moving between
+// steps without losing one's place in the list. All HTML that it inserts is the server's own.
+
+const site = document.body.dataset.site;
+const one = (selector) => document.querySelector(selector);
+const all = (selector) => [...document.querySelectorAll(selector)];
+const filters = one("#filters"); // only the timeline has them
+const FILTERS = ["q", "file", "agent", "steps"];
+const POLL_MS = 1000;
+const STALE_MS = 60_000; // relative times and missed checkpoints change without a new revision
+const BARS_AT_ONCE = 20;
+
+/** A fetcher of pages that gives null for any reply that a later request has overtaken. */
+function latestOnly() {
+  let latest = 0;
+  return async (url) => {
+    const mine = ++latest;
+    const text = await (await fetch(url)).text();
+    return mine === latest ? new DOMParser().parseFromString(text, "text/html") : null;
+  };
+}
+const fetchDetail = latestOnly();
+const fetchList = latestOnly();
+
+/** `url` with those values of the present address. */
+function carrying(url, names) {
+  const result = new URL(url, location);
+  const present = new URLSearchParams(location.search);
+  for (const name of names) {
+    if (present.get(name)) result.searchParams.set(name, present.get(name));
+    else result.searchParams.delete(name);
+  }
+  return result;
+}
+
+function markCurrent(item) {
+  for (const link of all("[data-item]")) link.ariaCurrent = link.dataset.item === item ? "true" : null;
+}
+
+async function showDetail(url, { isVisit = true } = {}) {
+  const page = await fetchDetail(url).catch(() => document.implementation.createHTMLDocument());
+  if (!page) return;
+  const detail = page.querySelector("#detail");
+  if (!detail) return location.assign(url); // an error page, or no server
+  one("#detail").replaceWith(detail);
+  document.title = page.title;
+  markCurrent(detail.dataset.shows);
+  if (isVisit) {
+    history.pushState(null, "", url);
+    one(".panes").classList.add("reading");
+  }
+}
+
+let listedAt = Date.now();
+
+async function refreshList() {
+  const url = carrying(`${site}/list`, [...FILTERS, "view"]);
+  url.searchParams.set("current", one("#detail").dataset.shows);
+  const list = (await fetchList(url))?.querySelector("#list");
+  if (!list) return;
+  const picked = all("[name=pick]:checked").map((box) => box.value);
+  const focused = document.activeElement.dataset.item;
+  one("#list").replaceWith(list);
+  listedAt = Date.now();
+  for (const box of all("[name=pick]")) box.checked = picked.includes(box.value);
+  if (focused) all("[data-item]").find((link) => link.dataset.item === focused)?.focus({ preventScroll: true });
+  const agents = list.querySelector("template").content.children;
+  if (agents.length !== filters.agent.length) filters.agent.replaceChildren(...agents);
+  markCurrent(one("#detail").dataset.shows);
+  fillBars();
+  if (one("#detail").dataset.shows === "nothing") await showDetail(location.href, { isVisit: false });
+}
+
+async function fillBars() {
+  const list = one("#list");
+  const waiting = all("[data-count]");
+  while (waiting.length && list.isConnected) {
+    const some = waiting.splice(0, BARS_AT_ONCE);
+    const reply = await fetch(`${site}/bars?${new URLSearchParams(some.map((each) => ["id", each.dataset.count]))}`);
+    const bars = reply.ok ? await reply.json() : {};
+    for (const each of some) each.innerHTML = bars[each.dataset.count] ?? each.innerHTML;
+  }
+}
+
+async function watch() {
+  const live = one("#live");
+  let isLive = true;
+  try {
+    if (!document.hidden) {
+      const reply = await fetch(`${site}/revision`);
+      isLive = reply.ok;
+      const isNews = (await reply.text()) !== one("#list").dataset.revision;
+      if (isLive && (isNews || Date.now() - listedAt > STALE_MS)) await refreshList();
+    }
+  } catch {
+    isLive = false;
+  }
+  const words = isLive ? "Live" : "Not updating";
+  if (live.textContent !== words) live.textContent = words;
+  live.classList.toggle("lost", !isLive);
+  live.hidden = false;
+  setTimeout(watch, POLL_MS);
+}
+
+async function filterBy(values) {
+  const url = new URL(location);
+  for (const [name, value] of values) value ? url.searchParams.set(name, value) : url.searchParams.delete(name);
+  const isOtherFile = url.searchParams.get("file") !== new URLSearchParams(location.search).get("file");
+  if (isOtherFile) url.searchParams.delete("page");
+  history.replaceState(null, "", url);
+  await refreshList();
+  // A diff follows the file filter. A preview never does: it shows all that would change.
+  if (isOtherFile && !/\/(undo|restore)\//.test(url.pathname)) await showDetail(url, { isVisit: false });
+}
+
+function move(by) {
+  const links = all("[data-item]");
+  const next = links[links.findIndex((link) => link === one("[data-item][aria-current]")) + by];
+  if (!next) return;
+  for (const link of links) link.ariaCurrent = link === next ? "true" : null;
+  next.scrollIntoView({ block: "nearest" });
+  next.click();
+}
+
+const KEYS = {
+  j: () => move(1),
+  k: () => move(-1),
+  x: () => one(".step:has([aria-current]) input")?.click(),
+  "/": () => one(".search input")?.select(),
+};
+
+document.addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.target.matches("input[type=search], select")) {
+    if (event.key === "Escape") event.target.blur();
+    return;
+  }
+  const link = all("[data-key]").find((each) => each.dataset.key === event.key);
+  if (!link && !Object.hasOwn(KEYS, event.key)) return;
+  event.preventDefault();
+  link ? link.click() : KEYS[event.key]();
+});
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest(".panes a[href]");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  if (link.matches(".back")) {
+    event.preventDefault();
+    one(".panes").classList.remove("reading");
+  } else if (link.hash) {
+    event.preventDefault();
+    one(link.hash).scrollIntoView();
+  } else if (link.dataset.steps) {
+    event.preventDefault();
+    filterBy([["steps", link.dataset.steps]]);
+  } else if (link.matches("[data-item], [data-view]") || (filters && link.closest("#detail"))) {
+    event.preventDefault();
+    showDetail(carrying(link.href, link.matches("[data-view]") ? FILTERS : [...FILTERS, "view"]));
+  }
+});
+
+addEventListener("popstate", () => location.reload());
+one("#list [aria-current]")?.scrollIntoView({ block: "nearest" });
+
+if (filters) {
+  let typing;
+  filters.addEventListener("input", () => {
+    clearTimeout(typing);
+    typing = setTimeout(() => filterBy(new FormData(filters)), 150);
+  });
+  filters.addEventListener("submit", (event) => {
+    event.preventDefault();
+    document.activeElement.blur();
+  });
+
+  const picks = one("#picks");
+  const describePicks = () => {
+    const isPair = all("[name=pick]:checked").length === 2;
+    one(".picked span").textContent = isPair ? "Two steps picked" : "Pick a second step, or compare with the disk";
+  };
+  picks.addEventListener("change", (event) => {
+    const others = all("[name=pick]:checked").filter((box) => box !== event.target);
+    if (event.target.checked) for (const box of others.slice(1)) box.checked = false;
+    describePicks();
+  });
+  picks.addEventListener("submit", (event) => {
+    event.preventDefault();
+    showDetail(carrying(`${picks.action}?${new URLSearchParams(new FormData(picks))}`, [...FILTERS, "view"]));
+  });
+  // A second click would be refused as stale, and its refusal would hide that the first one worked.
+  document.addEventListener("submit", (event) => {
+    if (event.target.matches(".confirm")) event.submitter.disabled = true;
+  });
+
+  describePicks();
+  fillBars();
+  watch();
+}
