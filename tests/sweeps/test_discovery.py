@@ -236,6 +236,8 @@ def test_a_skill_that_two_agents_link_to_has_two_rows_and_is_read_once(home, ski
         ("SKILL.md", b"\xef\xbb\xbf---\r\nname: 007\r\n---\r\n", "007"),
         ("SKILL.md", "---\r\nname: wide\r\n---\r\n".encode("utf-16"), "wide"),
         ("SKILL.md", b"---\nname: colon\ndescription: Use when: asked\n  or when: not\n---\n", "colon"),
+        ("SKILL.md", b"---\nname: long\ndescription: So:\n\n<example>\nuser: hi\n</example>\n---\n", "long"),
+        ("SKILL.md", b"---\rname: classic\r---\r", "classic"),
         ("SKILL.md", b"---\nname: hint\nargument-hint: [a] [b]\n---\n", "hint"),
         ("SKILL.md", b"---\nname: latin\n---\ncaf\xe9", "latin"),
     ],

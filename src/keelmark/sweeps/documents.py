@@ -17,6 +17,7 @@ _LONGEST_FRONT_MATTER = 256 << 10
 _MOST_NODES = 20_000
 _FENCED = re.compile(r"\s{0,100}---[ \t]*\n(?:(.*?\n)??(?:---|\.\.\.)[ \t]*$)?", re.DOTALL | re.MULTILINE)
 _TOP_LEVEL_VALUE = re.compile(r"^([\w-]+):[ \t]+([^\s|>&].*)$", re.MULTILINE)
+_STRAY_LINE = re.compile(r"^(?![\w-]+:|[\s#-]|$)", re.MULTILINE)  # a value that runs on, unindented
 _DEEP_TOML_KEY = re.compile(r"^(?:[^.=\n]*+\.){500}", re.MULTILINE)  # tomllib is quadratic in these
 
 
@@ -61,7 +62,7 @@ def _json(content: str) -> object:
 
 def parse_front_matter(content: str) -> dict[str, Any]:
     """The YAML between `---` lines at the top of a Markdown file, with every scalar as text."""
-    fenced = _FENCED.match(content[:_LONGEST_FRONT_MATTER])
+    fenced = _FENCED.match(content[:_LONGEST_FRONT_MATTER].replace("\r", "\n"))
     if fenced is None:
         return {}
     if fenced[0].endswith("\n"):
@@ -73,7 +74,7 @@ def parse_front_matter(content: str) -> dict[str, Any]:
         fields = _yaml(source)
     except yaml.YAMLError as error:
         try:
-            fields = _yaml(_TOP_LEVEL_VALUE.sub(_as_block_text, source))
+            fields = _yaml(_TOP_LEVEL_VALUE.sub(_as_block_text, _STRAY_LINE.sub(" ", source)))
         except yaml.YAMLError:
             mark = getattr(error, "problem_mark", None)
             where = f" (line {mark.line + 2})" if mark else ""

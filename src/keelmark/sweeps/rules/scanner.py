@@ -27,7 +27,11 @@ _CONTINUED = "\r"
 _INVISIBLE = re.compile(
     "[\u00ad\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\u3164\ufeff\uffa0\U000e0000-\U000e01ef]"
 )
-_DISGUISE = r"[a-z][\x{AD}\x{200B}-\x{200F}\x{2060}-\x{2064}\x{FEFF}]|[\x{FF21}-\x{FF5A}\x{1D400}-\x{1D6A3}]"
+_COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}m")
+_DISGUISE = (
+    r"\x1b\[|[a-z][\x{A0}\x{2000}-\x{200A}\x{202F}\x{205F}\x{3000}]|"
+    r"[a-z][\x{AD}\x{200B}-\x{200F}\x{2060}-\x{2064}\x{FEFF}]|[\x{FF21}-\x{FF5A}\x{1D400}-\x{1D6A3}]"
+)
 
 
 class Hit(NamedTuple):
@@ -55,10 +59,10 @@ class Scanner:
     def scan(self, text: str) -> Scan:
         text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\\\n", f" {_CONTINUED}")
         found = self._scan(text)
-        if text.isascii() or not _compiled(_DISGUISE).search(text.encode(errors="replace")):
+        if not _compiled(_DISGUISE).search(text.encode(errors="replace")):
             return found
-        # A word can be broken up by invisible characters, or spelled in look-alike letters.
-        plain = self._scan(unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)))
+        # Words can be broken up by invisible characters, or use look-alike letters and spaces.
+        plain = self._scan(unicodedata.normalize("NFKC", _INVISIBLE.sub("", _COLOUR.sub("", text))))
         seen = {hit[:2] for hit in found.hits}
         return Scan(
             tuple(sorted({*found.capabilities, *plain.capabilities})),
