@@ -65,5 +65,6 @@ HOOKS = Hooks(
     version=1,
     read=_read,
     borrows=("claude", lambda payload: "cursor_version" in payload or "workspace_roots" in payload),
+    # Cursor blocks a tool that gets no verdict. Its `allow` still leaves the user's own prompt in place.
     verdicts={Moment.BEFORE: '{"permission":"allow"}', Moment.PROMPT: '{"continue":true}'},
 )

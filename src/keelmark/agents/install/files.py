@@ -56,19 +56,20 @@ def add_to(path: str, add: Edit, strip: Edit) -> bool:
         return True
 
 
-def remove_from(path: str, strip: Edit) -> bool:
-    """Take back what `add_to` did, and say whether there was anything to take."""
+def remove_from(path: str, strip: Edit, empty: bytes = b"") -> bool:
+    """Take back what `add_to` did, and say whether there was anything to take.
+
+    A file with nothing left in it goes, unless the user has linked to it: then it holds `empty`.
+    """
     if not os.path.lexists(path) or strip(found := read(path)) == found:
         return False
     with _opened(path) as (target, old):
         receipt = _receipt(target)
         new = _without_ours(old, receipt, strip)
-        if new is not None:
-            _write(target, new)
+        if new is not None or os.path.islink(path):
+            _write(target, empty if new is None else new)
         else:
             durable.unlink(target)
-            if os.path.islink(path):
-                durable.unlink(path)
             _remove_empty_folders(target, receipt.folders if receipt else 0)
         durable.unlink(_receipt_path(target))
         return True

@@ -78,8 +78,9 @@ def install_hooks(agent: str, root: str | None, program: str) -> Outcome:
 
 
 def remove_hooks(agent: str, root: str | None) -> Outcome:
-    path = _hook_file(agent, root)
-    return _attempt(agent, path, Action.REMOVED, partial(files.remove_from, path, _editor(agent).strip))
+    path, editor = _hook_file(agent, root), _editor(agent)
+    empty = b"{}\n" if isinstance(editor, Entries) else b""
+    return _attempt(agent, path, Action.REMOVED, partial(files.remove_from, path, editor.strip, empty))
 
 
 def inspect_hooks(agent: str, root: str | None) -> HookFile:

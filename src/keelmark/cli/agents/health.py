@@ -16,10 +16,12 @@ from keelmark.cli.agents import installing
 from keelmark.core import clock, git, workspaces
 from keelmark.core.errors import KeelmarkError
 from keelmark.core.firings import last_fired
+from keelmark.core.gaps import Unreadable
 from keelmark.core.misses import Miss, recent_misses
 from keelmark.core.places import state_folder
 from keelmark.core.roots import enclosing_work_tree
 from keelmark.core.settings import Settings
+from keelmark.core.settings.daemon import DAEMON
 from keelmark.core.spelling import byte_size, counted
 from keelmark.daemon import control
 
@@ -64,12 +66,11 @@ class Health:
 
 
 def examine(root: str | None) -> Health:
-    present, fired, daemon, misses = (
-        agents_on_machine(),
-        last_fired(root),
-        control.status(),
-        recent_misses(root),
-    )
+    present, daemon, misses = agents_on_machine(), control.status(), recent_misses(root)
+    try:
+        fired, unseen = last_fired(root), []
+    except OSError as error:
+        fired, unseen = {}, [_unknown("firings", error)]
     agents = []
     for agent in hooked_agents():
         files = installing.hook_files(agent, root)
@@ -79,8 +80,9 @@ def examine(root: str | None) -> Health:
         *([_guarded("workspace", lambda: _workspace(root))] if root else []),
         *(check for agent in agents for check in _agent(agent, root)),
         *_any_agent(agents),
+        *unseen,
         _misses(misses),
-        _daemon(daemon),
+        _guarded("daemon", lambda: _daemon(daemon, root)),
         _guarded("watches", lambda: _watches(daemon)),
         _guarded("disk", _disk),
         _guarded("git", _git),
@@ -94,8 +96,12 @@ def _guarded(name: str, check: Callable[[], Check]) -> Check:
         return check()
     except KeelmarkError as error:
         return Check(name, Verdict.PROBLEM, error.message, error.hint)
-    except OSError as error:
-        return Check(name, Verdict.UNKNOWN, f"could not look: {error.strerror or error}")
+    except (OSError, Unreadable) as error:
+        return _unknown(name, error)
+
+
+def _unknown(name: str, error: Exception) -> Check:
+    return Check(name, Verdict.UNKNOWN, f"could not look: {error}")
 
 
 def _workspace(root: str) -> Check:
@@ -149,11 +155,13 @@ def _misses(misses: list[Miss]) -> Check:
     return Check("misses", Verdict.WARNING, detail, "See the misses: keelmark status")
 
 
-def _daemon(daemon: control.DaemonStatus) -> Check:
+def _daemon(daemon: control.DaemonStatus, root: str | None) -> Check:
     if not daemon.running:
-        is_off = os.environ.get("KEELMARK_DAEMON") == "0"
+        is_on = Settings(root).get(DAEMON)
+        return Check("daemon", Verdict.OK, "not running; the next hook starts it" if is_on else "turned off")
+    if daemon.version is None:
         return Check(
-            "daemon", Verdict.OK, "off (KEELMARK_DAEMON=0)" if is_off else "idle; the next hook starts it"
+            "daemon", Verdict.PROBLEM, f"pid {daemon.pid} does not answer", "Run: keelmark daemon stop"
         )
     held = counted(len(daemon.workspaces), "workspace")
     return Check("daemon", Verdict.OK, f"running (pid {daemon.pid}, version {daemon.version}), with {held}")

@@ -66,7 +66,8 @@ def _first_checkpoint(root: str) -> tuple[Snapshot, tuple[LeftOut, ...]]:
         warn(*workspace.warnings())
         taken = workspace.snapshot("keelmark init")
     warn(*taken.warnings)
-    return taken, workspace.show(taken.id).ignored if taken.id else ()
+    ignored = workspace.show(taken.id).ignored if taken.id else ()
+    return taken, tuple(each for each in ignored if each.path != ".git")
 
 
 def _tell(result: Initialised, changes: installing.Changes) -> None:

@@ -1,6 +1,7 @@
 """What `init`, `hooks` and `doctor` share: which folder and agents are meant, and telling what was done."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from keelmark.agents.install.setup import Action, HookFile, Outcome, State
 from keelmark.cli.output import Styled, say, table
 from keelmark.core import paths, roots
 from keelmark.core.errors import KeelmarkError
+from keelmark.core.spelling import counted
 
 agent_option = click.option(
     "--agent",
@@ -95,7 +97,7 @@ def tell(changes: Changes) -> None:
         table([_row(each, changes.root) for each in changes.hooks], indent="  ")
     if changes.skills:
         say("Skills:")
-        table([_row(each, changes.root) for each in changes.skills], indent="  ")
+        table(_skill_rows(changes), indent="  ")
     for line in changes.advice:
         say(Styled("note: ", "cyan"), line)
 
@@ -106,6 +108,16 @@ def _row(outcome: Outcome, root: str | None) -> list[str | Styled]:
     if os.path.islink(outcome.file):
         place += f" -> {shown(os.path.realpath(outcome.file), root)}"
     return [outcome.name, action, f"{place}: {outcome.problem}" if outcome.problem else place]
+
+
+def _skill_rows(changes: Changes) -> list[list[str | Styled]]:
+    """A row for each folder, and one for each skill that was left alone."""
+    fine = (each for each in changes.skills if not each.problem)
+    counts = Counter((os.path.dirname(os.path.dirname(each.file)), each.action) for each in fine)
+    folders = [Outcome(counted(count, "skill"), *key) for key, count in counts.items()]
+    return [
+        _row(each, changes.root) for each in (*folders, *(each for each in changes.skills if each.problem))
+    ]
 
 
 def shown(path: str, root: str | None) -> str:
