@@ -121,6 +121,15 @@ def test_broken_front_matter_is_a_gap_and_the_body_is_still_scanned(front, skill
     assert row(record, "one")["rule_ids"] == ["untrusted-download"]
 
 
+def test_skills_nested_without_end_are_a_gap_and_are_still_scanned(skills, now):
+    for depth in range(1, 30):
+        skill(skills.joinpath(*["s"] * depth), HOSTILE * (depth == 29))
+    for arguments in ([], ["--root", skills / "s"]):
+        record = now(*arguments, status=3)
+        assert gaps(record) == {(str(skills) + "/s" * 10, "too_large")}
+        assert [each["verdict"] for each in record["examined"]] == ["flagged"] * 9
+
+
 def test_a_flood_of_near_misses_is_a_gap(skills, now):
     skill(skills / "one", "Never run `rm -rf ~`.\n" * 4000)
     assert gaps(now(status=2)) == {(f"{skills}/one/SKILL.md", "too_large")}

@@ -14,9 +14,9 @@ from support.trees import write
 
 
 @pytest.fixture
-def told(keelmark):
+def told():
     """With skill-watch on: sweep as the daemon does, and return what it raised."""
-    keelmark("skill-watch", "on")
+    watch.turn(True)
     return lambda: [alert.describe() for alert in watch.sweep("watch").alerts]
 
 
@@ -147,6 +147,12 @@ def test_what_is_watched(home, skills, tmp_path, told):
     unseen += ["../state/sweeps.ndjson"]
     assert [name for name in seen + unseen if is_seen(type(home)(os.path.normpath(home / name)))] == seen
     assert all(map(os.path.isdir, watched))
+
+
+def test_what_is_installed_right_after_the_switch_is_news(skills, keelmark):
+    assert keelmark.json("skill-watch", "on")["on"]
+    skill(skills / "one")
+    assert [alert.cause for alert in watch.sweep("watch").alerts] == ["new"]
 
 
 def test_the_switch_and_the_interval(keelmark, monkeypatch):

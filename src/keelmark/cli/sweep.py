@@ -208,6 +208,7 @@ def skill_watch(switch: str) -> None:
     if switch != "status":
         watch.turn(switch == "on")
     if switch == "on":
+        watch.sweep("watch")  # the baseline, so that whatever is installed after this command is news
         _start_the_daemon()
     is_on, due = watch.is_on(), watch.next_due()
     state = {"on": is_on, "next_periodic": None if due is None else clock.stamp(due)}

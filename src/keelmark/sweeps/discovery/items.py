@@ -3,10 +3,13 @@
 import os
 
 from keelmark.core import paths
+from keelmark.core.gaps import GapReason, Unreadable
 from keelmark.sweeps.discovery.entries import add_config
 from keelmark.sweeps.discovery.folders import Folder, inventory, search, single_file
 from keelmark.sweeps.discovery.survey import Candidate, Origin, Survey
 from keelmark.sweeps.model import Kind
+
+DEEPEST_NESTING = 8
 
 _PROMPT_SUFFIXES = (".md", ".mdc", ".markdown", ".toml", ".yaml", ".yml", ".json", ".txt")
 
@@ -24,9 +27,12 @@ def add_skills(survey: Survey, origin: Origin, top: str) -> None:
                 folder.folders.clear()
 
 
-def add_skill(survey: Survey, origin: Origin, path: str, real: str | None = None) -> None:
+def add_skill(survey: Survey, origin: Origin, path: str, real: str | None = None, nesting: int = 0) -> None:
     """Add the skill in a folder, and those inside it."""
     if survey.has(Kind.SKILL, path):
+        return
+    if nesting > DEEPEST_NESTING:
+        survey.gap(Kind.SKILL, origin, path, nested_too_deeply())
         return
     files = inventory(survey, path, real)
     heads = [paths.split(name) for name in files if name[-8:].lower() == "skill.md"]
@@ -36,7 +42,12 @@ def add_skill(survey: Survey, origin: Origin, path: str, real: str | None = None
     survey.add(Candidate(Kind.SKILL, origin, name, path, files, head_in.pop("", None), is_folder=True))
     for inner in sorted(head_in):
         if paths.covering(paths.split(inner)[0], head_in) is None:
-            add_skill(survey, origin, os.path.join(path, inner))
+            add_skill(survey, origin, os.path.join(path, inner), nesting=nesting + 1)
+
+
+def nested_too_deeply() -> Unreadable:
+    """Each item takes in the files of those inside it, so the work grows with the square of the depth."""
+    return Unreadable(GapReason.TOO_LARGE, f"it lies inside more than {DEEPEST_NESTING} other items")
 
 
 def add_prompts(survey: Survey, kind: Kind, origin: Origin, top: str) -> None:

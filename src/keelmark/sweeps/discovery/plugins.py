@@ -104,7 +104,15 @@ def add_plugin(survey: Survey, origin: Origin, path: str, name: str) -> None:
             _add_part(survey, kind, inside, place)
     for record in _read_inside(survey, plugin, inside, _INSTALL_RECORD):
         if record.document.get("type") == "link" and is_path(source := record.document.get("source")):
-            _add_named_folder(survey, origin, os.path.normpath(os.path.join(path, str(source))), name)
+            _add_linked_extension(survey, origin, os.path.normpath(os.path.join(path, str(source))), name)
+
+
+def _add_linked_extension(survey: Survey, origin: Origin, path: str, name: str) -> None:
+    """A download could name any folder here, so only one with a manifest is read."""
+    if any(os.path.isfile(os.path.join(path, manifest)) for manifest in _manifests()):
+        _add_named_folder(survey, origin, path, name)
+    else:
+        survey.gap(Kind.PLUGIN, origin, path, Unreadable(GapReason.NOT_FOUND, "no linked extension is here"))
 
 
 def _read_inside(survey: Survey, plugin: Candidate, inside: Origin, *names: str) -> Iterator[ConfigFile]:

@@ -55,7 +55,12 @@ class _Finder:
     def _search_under(self, origin: Origin) -> None:
         within: dict[str, Origin] = {}
         for folder in search(self.survey, Kind.SKILL, origin, origin.root):
-            outer = paths.covering(folder.path, within)
+            around = [path for path in paths.parents(folder.path) if path in within]
+            if len(around) > items.DEEPEST_NESTING:
+                self.survey.gap(Kind.SKILL, origin, folder.path, items.nested_too_deeply())
+                folder.folders.clear()
+                continue
+            outer = around[0] if around else None
             here = within[outer] if outer is not None else origin._replace(root=folder.path)
             if inner := self._add_item(folder, here, origin.agent):
                 within[folder.path] = inner
