@@ -19,7 +19,7 @@ from keelmark.core.firings import last_fired
 from keelmark.core.gaps import Unreadable
 from keelmark.core.misses import Miss, recent_misses
 from keelmark.core.places import state_folder
-from keelmark.core.roots import enclosing_work_tree
+from keelmark.core.roots import enclosing_work_tree, is_marked
 from keelmark.core.settings import Settings
 from keelmark.core.settings.daemon import DAEMON
 from keelmark.core.spelling import byte_size, counted
@@ -109,7 +109,7 @@ def _workspace(root: str) -> Check:
         return Check("workspace", Verdict.PROBLEM, f"checkpoints of {root} are turned off by {switch}")
     if newest := Workspace(root).list(1).checkpoints:
         return Check("workspace", Verdict.OK, f"{root}, last checkpoint {clock.ago(newest[0].time)}")
-    would_start = workspaces.registration(root) or enclosing_work_tree(root)
+    would_start = workspaces.registration(root) or is_marked(root) or enclosing_work_tree(root)
     verdict = Verdict.WARNING if would_start else Verdict.PROBLEM
     return Check("workspace", verdict, f"{root} has no checkpoint yet", "Protect it: keelmark init")
 
