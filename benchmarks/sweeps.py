@@ -30,7 +30,7 @@ def main() -> None:
         skills = false_alarms([each.resolve() for each in options.repositories])
         against_peer(folder, skills, shutil.which(options.peer))
         a_thousand(folder, skills)
-        awkward_input(folder)
+        awkward_input(folder, skills)
         long_history(folder)
 
 
@@ -102,11 +102,18 @@ def a_thousand(folder: Path, skills: list[Path]) -> None:
     )
 
 
-def awkward_input(folder: Path) -> None:
+def awkward_input(folder: Path, skills: list[Path]) -> None:
     bomb = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(99))
     line = 10 << 20
+    prose = " ".join(
+        word
+        for each in skills
+        for path in each.rglob("*.md")
+        for word in path.read_text(errors="ignore").split()
+    )
     for what, name, content in [
         ("a 10 MiB line", "SKILL.md", "a" * line),
+        ("a 10 MiB line of the skills' own prose", "SKILL.md", (prose * (line // len(prose) + 1))[:line]),
         ("a 10 MiB line of near misses", "SKILL.md", ("cat curl rm -rf ignore eval( ~/.ssh " * line)[:line]),
         ("a YAML alias bomb", "SKILL.md", f"---\n{bomb}hooks: *a99\n---\n"),
         ("JSON nested a million deep", ".mcp.json", '{"a":' * 1_000_000),

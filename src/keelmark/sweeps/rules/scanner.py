@@ -7,13 +7,15 @@ for again, and its surroundings weighed.
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
-from functools import cache, cached_property
+from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
 from keelmark.core.masking import mask_secrets
 from keelmark.sweeps.rules.book import Match, Rule, Rulebook
 
-_PATTERNS_PER_SET = 12
+_PER_SET = 12
+_PER_SET_IN_A_LONG_LINE = 6
 _BLOCK = 32 << 10
 _LONGEST_MATCH = 1 << 10
 _LONGEST_LINE = 500  # of a minified file, only this much on each side of a match counts as its line
@@ -48,6 +50,15 @@ class Scan(NamedTuple):
     complete: bool = True
 
 
+@dataclass(slots=True)
+class _Found:
+    """`excerpts` has, for each rule, the first match on each line."""
+
+    capabilities: set[str] = field(default_factory=set)
+    excerpts: dict[str, dict[int, str]] = field(default_factory=dict)
+    weighed: int = 0
+
+
 class Scanner:
     """Patterns are compiled on first use, so a sweep that meets no new text compiles none."""
 
@@ -55,60 +66,52 @@ class Scanner:
         self._terms = book.terms
         self._facts = [(each.id, pattern) for each in book.capabilities for pattern in each.patterns]
         self._matches = [(rule, match) for rule in book.rules for match in rule.matches]
+        self._sets: dict[int, list[Any]] = {}
 
     def scan(self, text: str) -> Scan:
         text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\\\n", f" {_CONTINUED}")
-        found = self._scan(text)
-        if not _compiled(_DISGUISE).search(text.encode(errors="replace")):
-            return found
-        # Words can be broken up by invisible characters, or use look-alike letters and spaces.
-        plain = self._scan(unicodedata.normalize("NFKC", _INVISIBLE.sub("", _COLOUR.sub("", text))))
-        seen = {hit[:2] for hit in found.hits}
-        return Scan(
-            tuple(sorted({*found.capabilities, *plain.capabilities})),
-            found.hits + tuple(hit for hit in plain.hits if hit[:2] not in seen),
-            found.complete and plain.complete,
-        )
+        data, found = text.encode(errors="replace"), _Found()
+        line, counted = 1, 0
+        for low, high in _blocks(data):
+            line, counted = line + _line_ends(data, counted, low), low
+            self._scan_block(data, low, high, line, found)
+            if _compiled(_DISGUISE).search(data, low, high):
+                plain = _undisguised(data[low:high])
+                self._scan_block(plain, 0, len(plain), line, found)
+        hits = (Hit(rule, *each) for rule, excerpts in found.excerpts.items() for each in excerpts.items())
+        in_order = tuple(sorted(hits, key=lambda hit: hit.line))
+        return Scan(tuple(sorted(found.capabilities)), in_order, found.weighed <= _MOST_CANDIDATES)
 
-    @cached_property
-    def _sets(self) -> list[tuple[int, Any]]:
-        """Each with the number of its first pattern. One set of them all is far slower to warm up."""
-        import re2
-
-        patterns = [each for _, each in self._facts] + [match.pattern for _, match in self._matches]
-        sets = []
-        for first in range(0, len(patterns), _PATTERNS_PER_SET):
-            group = re2.Set.SearchSet(_options(8 << 20))
-            for pattern in patterns[first : first + _PATTERNS_PER_SET]:
-                group.Add(f"(?m){pattern}".encode())
-            group.Compile()
-            sets.append((first, group))
-        return sets
+    def _scan_block(self, data: bytes, low: int, high: int, first_line: int, found: _Found) -> None:
+        for number in self._present(data[low:high]):
+            if number < len(self._facts):
+                found.capabilities.add(self._facts[number][0])
+                continue
+            rule, match = self._matches[number - len(self._facts)]
+            excerpts = found.excerpts.setdefault(rule.id, {})
+            for start, end in _spans(match.pattern, data, low, high):
+                if len(excerpts) >= _FINDINGS_PER_RULE or found.weighed > _MOST_CANDIDATES:
+                    break
+                found.weighed += 1
+                if self._holds(rule, match, data, start, end):
+                    if (line := first_line + _line_ends(data, low, start)) not in excerpts:
+                        excerpts[line] = _excerpt(data, start)
+                    if data.find(b"\n", start, high) < 0:
+                        break
 
     def _present(self, block: bytes) -> list[int]:
-        return sorted(first + number for first, group in self._sets for number in group.Match(block) or ())
+        """The numbers of the patterns that occur in a block.
 
-    def _scan(self, text: str) -> Scan:
-        data = text.encode(errors="replace")
-        capabilities, weighed = set(), 0
-        starts: dict[str, dict[int, int]] = {}  # for each rule, the first match on each line
-        for low, high in _blocks(data):
-            for number in self._present(data[low:high]):
-                if number < len(self._facts):
-                    capabilities.add(self._facts[number][0])
-                    continue
-                rule, match = self._matches[number - len(self._facts)]
-                lines = starts.setdefault(rule.id, {})
-                for start, end in _spans(match.pattern, data, low, high):
-                    if len(lines) >= _FINDINGS_PER_RULE or (weighed := weighed + 1) > _MOST_CANDIDATES:
-                        break
-                    if self._holds(rule, match, data, start, end):
-                        lines.setdefault(_line_number(data, start), start)
-                        if data.find(b"\n", start, high) < 0:
-                            break
-        hits = (Hit(name, line, _excerpt(data, at)) for name in starts for line, at in starts[name].items())
-        in_order = sorted(hits, key=lambda hit: hit.line)
-        return Scan(tuple(sorted(capabilities)), tuple(in_order), weighed <= _MOST_CANDIDATES)
+        A set's automaton has a state for each combination of patterns that are part-way through a match.
+        That makes one set of them all slow to warm up, and on a very long line even a dozen are too many.
+        """
+        is_one_line = len(block) >= _BLOCK and block.count(b"\n") < 8
+        size = _PER_SET_IN_A_LONG_LINE if is_one_line else _PER_SET
+        if size not in self._sets:
+            patterns = [each for _, each in self._facts] + [match.pattern for _, match in self._matches]
+            self._sets[size] = [_set(patterns[at : at + size]) for at in range(0, len(patterns), size)]
+        groups = enumerate(self._sets[size])
+        return sorted(at * size + number for at, group in groups for number in group.Match(block) or ())
 
     def _holds(self, rule: Rule, match: Match, data: bytes, start: int, end: int) -> bool:
         if end - start > _LONGEST_MATCH:
@@ -166,6 +169,16 @@ def _options(memory: int) -> Any:
     return options
 
 
+def _set(patterns: list[str]) -> Any:
+    import re2
+
+    group = re2.Set.SearchSet(_options(8 << 20))
+    for pattern in patterns:
+        group.Add(f"(?m){pattern}".encode())
+    group.Compile()
+    return group
+
+
 @cache
 def _compiled(pattern: str) -> Any:
     import re2
@@ -205,8 +218,14 @@ def _around(data: bytes, start: int, end: int, lines: int) -> tuple[int, int]:
     return low, max(high, end)
 
 
-def _line_number(data: bytes, at: int) -> int:
-    return data.count(b"\n", 0, at) + data.count(_CONTINUED.encode(), 0, at) + 1
+def _line_ends(data: bytes, low: int, high: int) -> int:
+    return data.count(b"\n", low, high) + data.count(_CONTINUED.encode(), low, high)
+
+
+def _undisguised(block: bytes) -> bytes:
+    """Words can be broken up by invisible characters, or use look-alike letters and spaces."""
+    visible = _INVISIBLE.sub("", _COLOUR.sub("", block.decode(errors="ignore")))
+    return unicodedata.normalize("NFKC", visible).encode()
 
 
 def _excerpt(data: bytes, at: int) -> str:
