@@ -187,3 +187,11 @@ def test_quarantine_is_automatic_only_if_the_user_says_so(root, skills, tmp_path
     assert keelmark.json("sweep", "alerts")["alerts"][0]["cause"] == "quarantined"
     keelmark("sweep", "release", "one")
     assert row(now(status=3), "one")["verdict"] == "flagged"
+
+
+@pytest.mark.parametrize("state", ["two file systems"], indirect=True)
+def test_what_cannot_be_copied_whole_is_not_moved(state, skills, keelmark):
+    os.mkfifo(skill(skills / "one") / "pipe")
+    before = picture(skills)
+    assert keelmark.error("sweep", "quarantine", "one") == "CANNOT_MOVE"
+    assert picture(skills) == before and os.listdir(state / "quarantine") == []

@@ -150,6 +150,11 @@ def test_choosing_the_sweeps(skills, now, compare, keelmark):
     assert keelmark.error("sweep", "compare", "--from", "nope") == "UNKNOWN_SWEEP"
 
 
+def test_the_start_of_an_id_must_name_one_sweep(now, keelmark):
+    starts = [now()["sweep_id"][0] for _ in range(17)]
+    assert keelmark.error("sweep", "compare", "--from", max(starts, key=starts.count)) == "AMBIGUOUS_SWEEP"
+
+
 def test_history_is_newest_first_and_a_torn_line_costs_only_itself(now, keelmark, tmp_path):
     first = keelmark.json("sweep-now")
     log = tmp_path / "state/sweeps.ndjson"
