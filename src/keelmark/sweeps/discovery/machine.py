@@ -8,6 +8,7 @@ from keelmark.agents.surface import Holds, Place
 from keelmark.core import paths, workspaces
 from keelmark.core.gaps import GapReason, Unreadable
 from keelmark.core.progress import Progress, silent
+from keelmark.core.repository import work_tree_at
 from keelmark.sweeps.discovery import items, plugins
 from keelmark.sweeps.discovery.entries import ConfigFile, add_config
 from keelmark.sweeps.discovery.survey import Origin, Survey, first_missing
@@ -67,7 +68,7 @@ def _projects_around(current: str | None) -> list[str]:
     if current is None:
         return []
     folders = [current, *filter(None, paths.parents(current))]
-    top = next((each for each in folders if os.path.lexists(os.path.join(each, ".git"))), current)
+    top = next((each for each in folders if work_tree_at(each)), current)
     return folders[: folders.index(top) + 1]
 
 
