@@ -107,7 +107,7 @@ def keelmark(context: click.Context, folder: str | None) -> None:
     name = context.invoked_subcommand or "status"
     if folder is not None:
         folder = os.path.expanduser(folder)
-        if not os.path.lexists(folder) and (name in SECTIONS["Checkpoints"] or name in SECTIONS["The store"]):
+        if not os.path.lexists(folder) and name in (*SECTIONS["Checkpoints"], *SECTIONS["The store"], "ui"):
             context.obj = folder  # a deleted project still has its checkpoints
         else:
             with explained(f"start in {folder}"):

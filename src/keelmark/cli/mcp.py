@@ -18,5 +18,4 @@ def mcp(allow_writes: bool) -> None:
     with needs_extra("mcp"):
         from keelmark.mcp.server import make_server
 
-    gone = click.get_current_context().find_root().obj
-    make_server(gone or ".", allow_writes=allow_writes).run("stdio")
+    make_server(allow_writes=allow_writes).run("stdio")

@@ -2,6 +2,8 @@
 
 import base64
 import codecs
+import json
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -141,17 +143,18 @@ class CheckpointTools:
             at += len(chunk)
             if len(data) > BUDGET:
                 break
-        encoding, content, used = _spelled(data[:BUDGET], is_last=len(data) <= BUDGET)
+        encoding, content, used = _spelled(data)
         more = go_on("the file goes on", ref=checkpoint, offset=offset + used) if used < len(data) else None
         return OldFile(checkpoint, path, encoding, content, more)
 
 
-def _spelled(data: bytes, *, is_last: bool) -> tuple[str, str, int]:
-    """An encoding, the content in it, and how many of the bytes that took. No character is split."""
-    if b"\0" not in data:
-        try:
-            return "utf-8", *codecs.utf_8_decode(data, "strict", is_last)
-        except UnicodeDecodeError:
-            pass
+def _spelled(data: bytes) -> tuple[str, str, int]:
+    """An encoding, as much of `data` in it as fits, and how many bytes that is. No character is split."""
+    if b"\0" not in data[:BUDGET]:
+        with suppress(UnicodeDecodeError):
+            text, _ = codecs.utf_8_decode(data[:BUDGET], "strict", len(data) <= BUDGET)
+            while (size := len(json.dumps(text, ensure_ascii=False))) > BUDGET:
+                text = text[: len(text) * BUDGET // size]
+            return "utf-8", text, len(text.encode())
     data = data[: BUDGET * 3 // 4]
     return "base64", base64.b64encode(data).decode(), len(data)

@@ -6,12 +6,17 @@ from keelmark.core import paths
 from keelmark.core.errors import KeelmarkError
 
 
+def is_inside(root: str, path: str) -> bool:
+    """Whether `path`, taken from `root` and with every link followed, is still in there."""
+    return "\0" not in path and paths.is_within(os.path.realpath(os.path.join(root, path)), root)
+
+
 def inside(root: str, path: str) -> str:
-    """The real place that `path` names from `root`, if with every link followed it is still in there."""
-    if "\0" in path or not paths.is_within(real := os.path.realpath(os.path.join(root, path)), root):
+    """The real place that `path` names, or a refusal."""
+    if not is_inside(root, path):
         hint = "Give a path relative to the workspace's root."
         raise KeelmarkError("OUTSIDE_WORKSPACE", f"`{path}` is not inside {root}", hint)
-    return real
+    return os.path.realpath(os.path.join(root, path))
 
 
 def unsettled(what: str, command: str) -> KeelmarkError:

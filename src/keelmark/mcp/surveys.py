@@ -11,7 +11,7 @@ from keelmark.core.errors import KeelmarkError
 from keelmark.inventory.report import ListedFile, Skipped
 from keelmark.inventory.scan import Gap
 from keelmark.inventory.take import take_inventory
-from keelmark.mcp.confines import inside, unsettled
+from keelmark.mcp.confines import inside, is_inside, unsettled
 from keelmark.mcp.results import Offset, fitting, more_rows
 from keelmark.sweeps import history, model, vault
 from keelmark.sweeps.compare import Drift, Status, compare
@@ -111,7 +111,7 @@ class SurveyTools:
         """
         found = self._sweep_now() if sweep_id is None else self._recorded(sweep_id)
         items = sorted(found.examined, key=lambda item: item.verdict is model.Verdict.CLEAN)
-        rows = [*found.skipped, *map(_in_brief, items)]
+        rows = [*found.skipped, *map(self._in_brief, items)]
         part = fitting(rows[offset:])
         return Swept(
             sweep_id=found.sweep_id,
@@ -143,11 +143,20 @@ class SurveyTools:
             raise unsettled("quarantine or release", "keelmark sweep now")
         return sweep_now([self._root])
 
+    def _in_brief(self, item: model.Item) -> SweptItem:
+        """A sweep follows links, as agents do. What lies outside is judged, but none of it is quoted."""
+        findings = tuple(
+            each if is_inside(self._root, each.file) else replace(each, excerpt="(outside the workspace)")
+            for each in item.findings[:_MOST_DETAILS]
+        )
+        facts = item.kind, item.agent, item.name, item.path, item.verdict, item.complete, item.capabilities
+        return SweptItem(*facts, len(item.findings), findings)
+
     def _is_ours(self, sweep: model.Sweep) -> bool:
         places = (*sweep.roots, *sweep.absent_roots)
-        is_inside = bool(places) and all(paths.is_within(place, self._root) for place in places)
+        is_here = bool(places) and all(paths.is_within(place, self._root) for place in places)
         return (
-            sweep.scope is model.Scope.NAMED and sweep.trigger is not model.Trigger.INSTALL_GATE and is_inside
+            sweep.scope is model.Scope.NAMED and sweep.trigger is not model.Trigger.INSTALL_GATE and is_here
         )
 
     def _recorded(self, sweep_id: str) -> model.Sweep:
@@ -162,11 +171,6 @@ class SurveyTools:
         if (found := next(ours, None)) is None:
             raise KeelmarkError("TOO_FEW_SWEEPS", "it takes two sweeps of this workspace", "Call sweep.")
         return found
-
-
-def _in_brief(item: model.Item) -> SweptItem:
-    facts = item.kind, item.agent, item.name, item.path, item.verdict, item.complete, item.capabilities
-    return SweptItem(*facts, len(item.findings), item.findings[:_MOST_DETAILS])
 
 
 def _shortened(drift: Drift) -> Drift:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-_FEWEST_COLUMNS = 16
+_FEWEST_COLUMNS = 12
 
 
 class Tick(NamedTuple):

@@ -80,7 +80,7 @@ class History:
         if part := searchable(wanted.file.strip()):
             steps = self._touching(steps, part)
         ids = [step.id for step in steps]
-        chosen = set(ids[: max(most, ids.index(including) + 5 if including in ids else 0)])
+        chosen = set(ids[: max(most, ids.index(including) + 1 if including in ids else 0)])
         turns = [
             replace(turn, checkpoints=within)
             for turn in group_by_turn(listing.checkpoints)

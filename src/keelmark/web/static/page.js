@@ -22,19 +22,25 @@ function latestOnly() {
 const fetchDetail = latestOnly();
 const fetchList = latestOnly();
 
-/** `url` with those values of the present address. */
-function carrying(url, names) {
+const present = (name) => new URLSearchParams(location.search).get(name) ?? "";
+
+/** `url` with some values set or emptied. The rest is not parsed, which would spoil a name that is not UTF-8. */
+function changed(url, values) {
   const result = new URL(url, location);
-  const present = new URLSearchParams(location.search);
-  for (const name of names) {
-    if (present.get(name)) result.searchParams.set(name, present.get(name));
-    else result.searchParams.delete(name);
-  }
+  const kept = result.search.slice(1).split("&").filter((pair) => !Object.hasOwn(values, pair.split("=")[0]));
+  const given = new URLSearchParams(Object.entries(values).filter(([, value]) => value));
+  result.search = [...kept, String(given)].filter(Boolean).join("&");
   return result;
 }
 
+const carrying = (url, names) => changed(url, Object.fromEntries(names.map((name) => [name, present(name)])));
+
+const linkTo = (item) => all("[data-item]").find((link) => link.dataset.item === item);
+
+/** `item` is a step's id, or `turn:` and the id of any step in the turn. */
 function markCurrent(item) {
-  for (const link of all("[data-item]")) link.ariaCurrent = link.dataset.item === item ? "true" : null;
+  const current = linkTo(item) ?? linkTo(item.replace("turn:", ""))?.closest(".turn").querySelector(".prompt");
+  for (const link of all("[data-item]")) link.ariaCurrent = link === current ? "true" : null;
 }
 
 async function showDetail(url, { isVisit = true } = {}) {
@@ -54,8 +60,7 @@ async function showDetail(url, { isVisit = true } = {}) {
 let listedAt = Date.now();
 
 async function refreshList() {
-  const url = carrying(`${site}/list`, [...FILTERS, "view"]);
-  url.searchParams.set("current", one("#detail").dataset.shows);
+  const url = changed(carrying(`${site}/list`, [...FILTERS, "view"]), { current: one("#detail").dataset.shows });
   const list = (await fetchList(url))?.querySelector("#list");
   if (!list) return;
   const picked = all("[name=pick]:checked").map((box) => box.value);
@@ -63,7 +68,7 @@ async function refreshList() {
   one("#list").replaceWith(list);
   listedAt = Date.now();
   for (const box of all("[name=pick]")) box.checked = picked.includes(box.value);
-  if (focused) all("[data-item]").find((link) => link.dataset.item === focused)?.focus({ preventScroll: true });
+  if (focused) linkTo(focused)?.focus({ preventScroll: true });
   const agents = list.querySelector("template").content.children;
   if (agents.length !== filters.agent.length) filters.agent.replaceChildren(...agents);
   markCurrent(one("#detail").dataset.shows);
@@ -103,10 +108,8 @@ async function watch() {
 }
 
 async function filterBy(values) {
-  const url = new URL(location);
-  for (const [name, value] of values) value ? url.searchParams.set(name, value) : url.searchParams.delete(name);
-  const isOtherFile = url.searchParams.get("file") !== new URLSearchParams(location.search).get("file");
-  if (isOtherFile) url.searchParams.delete("page");
+  const isOtherFile = (values.file ?? present("file")) !== present("file");
+  const url = changed(location, isOtherFile ? { ...values, page: "" } : values);
   history.replaceState(null, "", url);
   await refreshList();
   // A diff follows the file filter. A preview never does: it shows all that would change.
@@ -117,7 +120,7 @@ function move(by) {
   const links = all("[data-item]");
   const next = links[links.findIndex((link) => link === one("[data-item][aria-current]")) + by];
   if (!next) return;
-  for (const link of links) link.ariaCurrent = link === next ? "true" : null;
+  markCurrent(next.dataset.item);
   next.scrollIntoView({ block: "nearest" });
   next.click();
 }
@@ -152,7 +155,7 @@ document.addEventListener("click", (event) => {
     one(link.hash).scrollIntoView();
   } else if (link.dataset.steps) {
     event.preventDefault();
-    filterBy([["steps", link.dataset.steps]]);
+    filterBy({ steps: link.dataset.steps });
   } else if (link.matches("[data-item], [data-view]") || (filters && link.closest("#detail"))) {
     event.preventDefault();
     showDetail(carrying(link.href, link.matches("[data-view]") ? FILTERS : [...FILTERS, "view"]));
@@ -166,7 +169,7 @@ if (filters) {
   let typing;
   filters.addEventListener("input", () => {
     clearTimeout(typing);
-    typing = setTimeout(() => filterBy(new FormData(filters)), 150);
+    typing = setTimeout(() => filterBy(Object.fromEntries(new FormData(filters))), 150);
   });
   filters.addEventListener("submit", (event) => {
     event.preventDefault();

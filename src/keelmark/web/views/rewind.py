@@ -38,6 +38,7 @@ def _rewind(visit: Visit, verb: str, target: Checkpoint, action: Callable[..., R
             done = action(confirm=True, plan=visit.form.get("plan", ""))
             return page("done.html", done=done, selected=done.checkpoint)
         plan = action()
-        return page("preview.html", plan=plan, diff=checkpoint_diff_page(visit, plan))
+        kept = [{"path": path, "reason": reason} for path, reason in plan.kept_reasons.items()]
+        return page("preview.html", plan=plan, kept=kept, diff=checkpoint_diff_page(visit, plan))
     except KeelmarkError as error:
         return page("refused.html", status_of(error), error=error)

@@ -1,0 +1,111 @@
+"""The Surface, Bundles and Records views."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from keelmark import capture_record, undo_bundle
+from keelmark.bundles.history import folder_of
+from keelmark.sweeps.run import sweep_gate, sweep_now
+from keelmark.web.charts import line_chart, stacked_bars
+from records.team import Team, mer
+from support.trees import write
+from web.story import FLAGGED, apply, png, skill, text_of
+
+
+@pytest.mark.parametrize(
+    "view, command",
+    [("", "init"), ("surface", "sweep now"), ("bundles", "bundle apply"), ("records", "record init")],
+)
+def test_an_empty_view_says_what_to_do_and_writes_nothing(client, root, tmp_path, view, command):
+    assert f"keelmark {command}" in text_of(client.get(view))
+    assert not (tmp_path / "state").exists()
+
+
+def test_a_sweep_shows_items_findings_and_gaps_and_drift_from_any_other(client, home):
+    skill(home, "notes", "Take notes.")
+    skill(home, "gone", "Soon gone.", ".codex")
+    first = sweep_now()
+    skill(home, "odd", FLAGGED)
+    sweep_now()
+    skill(home, "notes", "requests.get(url)")
+    write(home, {".cursor/mcp.json": "{"})
+    last = sweep_now()
+    sweep_gate(home / ".codex/skills/gone")
+
+    reply = client.get("surface")
+    said = text_of(reply)
+    assert "Items 3 Flagged 1 Could not look 1" in said
+    assert f"~/.claude/skills/odd/SKILL.md:5 {FLAGGED}" in said
+    assert "~/.cursor/mcp.json cursor parse error" in said
+    assert "clean notes skill~/.claude/skills/notes uses network" in said
+    assert reply.text.count('class="column"') == 3
+    assert "skills/notes" not in text_of(client.get("surface?agent=codex"))
+    assert "Items 2 Flagged 0" in text_of(client.get("surface", params={"sweep": first.sweep_id}))
+
+    drift = text_of(client.get("drift", params={"from": first.sweep_id, "to": last.sweep_id}))
+    assert "New 1 Changed 1 Unknown 0 Resolved 0 Persisting 1" in drift
+    assert "now flagged" in drift
+    assert "+ uses network" in drift
+
+
+def test_each_file_of_a_bundle_has_its_own_diff(client, root):
+    write(root, {"same": "s\n", "old": "x\n", "a.md": "-- one\n", "gone": "bye\n"})
+    apply(
+        root,
+        "op-1",
+        {"path": "same", "mode": "replace", "content": "s\n"},
+        {"path": "old", "mode": "rename", "to": "new"},
+        {"path": "a.md", "mode": "replace", "content": "diff --git a b\n", "permissions": "755"},
+        {"path": "bin", "mode": "create", "content_base64": "AAE="},
+        {"path": "gone", "mode": "delete"},
+    )
+    undo_bundle(root, "op-1")
+    reply = client.get("bundles?id=op-1")
+    files = [
+        " ".join(re.sub("<.*?>", " ", each).split())
+        for each in re.findall("<details.*?</details>", reply.text, re.S)
+    ]
+    assert files == [
+        "renamed new was old",
+        "modified a.md +1 −1 Mode 100644 → 100755 @@ -1 +1 @@ 1 -- one 1 diff --git a b",
+        "added bin binary, or too large to compare by line",
+        "deleted gone −1 @@ -1 +0,0 @@ 1 bye",
+    ]
+    assert "undone" in reply.text
+    assert "Undoes op-1" in text_of(client.get("bundles"))
+
+
+def test_a_bundle_in_a_subfolder_whose_bytes_have_expired(client, root):
+    apply(root / "notes", "op-1", {"path": "a", "mode": "create", "content": "x"})
+    next(Path(folder_of(str(root / "notes"))).glob("*.bytes")).unlink()
+    write(folder_of(str(root / "notes")), {"broken.json": "{"})
+    reply = client.get("bundles?root=notes")
+    assert "no longer kept" in text_of(reply)
+    assert "Some operations could not be read" in reply.text
+
+
+def test_a_record_with_its_screenshot_and_its_wallets_scores(client, root):
+    team = Team(root)
+    for score in (70, 85.5):
+        team.add("ann", 1, combined_score=score)
+        capture_record(team.root, "ann", data_only=True)
+    write(team.timeline, {f"snapshots/{mer(2)}/ann-profile.png": png(8), f"{mer(3)}.md": "not a record"})
+
+    reply = client.get("records")
+    assert "The rank feels wrong" in text_of(reply)
+    assert "Some records could not be read" in reply.text
+    assert client.get(re.search(r'src="/\w+/(records/.*?)"', reply.text)[1]).content == png(8)
+    assert 'class="screenshot"' not in client.get(f"records/{mer(1)}").text
+    scores = text_of(client.get("scores?wallet=ann"))
+    assert f"{mer(1)}: Combined Score 70.0 {mer(2)}: Combined Score 85.5" in scores
+    assert "Some records gave no scores" in scores
+
+
+def test_charts_are_to_scale_and_a_missing_score_is_not_drawn():
+    bars = stacked_bars([{"clean": 2, "gap": 1}, {"clean": 0}])
+    assert bars.columns == [[("clean", 33.33, 66.67), ("gap", 0, 33.33)], []]
+    lines = line_chart({"a": [10, None, 20, 40], "b": [None] * 4}).lines
+    assert [(point.x, point.y) for point in lines["a"].points] == [(12.5, 100), (62.5, 66.67), (87.5, 0)]
+    assert (len(lines["a"].segments), list(lines)) == (1, ["a"])
