@@ -99,7 +99,9 @@ def main() -> None:
         )
         for number in range(100):
             write_host(store, number, 0)
-        report("objects fetched once 100 more have come", fetched(command), "", at_most=100)
+        report(
+            "with 100 new objects, fetches more or fewer than 100", abs(fetched(command) - 100), "", at_most=0
+        )
 
 
 if __name__ == "__main__":

@@ -182,8 +182,8 @@ class _Loader:
             for listed, data in fetched:
                 heading, lines = _take_apart(listed, data)
                 objects.write(json.dumps({"object": self.next_number, **heading}) + "\n")
-                # Each row is given its object's number. A line that is no JSON object gets none.
-                size += entries.write((b"\n" + lines).replace(b"\n{", b'\n{"object":%d,' % self.next_number))
+                opening = b'{"object":%d,' % self.next_number
+                size += entries.write(opening.join([b"", *lines]))
                 self.next_number += 1
                 if size > _BATCH_BYTES:
                     return
@@ -226,7 +226,7 @@ def _fetch(
             yield from zip(some, got, strict=True)
 
 
-def _take_apart(listed: Listed, data: bytes | Unreadable) -> tuple[dict[str, Any], bytes]:
+def _take_apart(listed: Listed, data: bytes | Unreadable) -> tuple[dict[str, Any], list[bytes]]:
     """An object's row in the cache, and its other lines. With no stamp, it is tried again next time."""
     known = {"key": readable(listed.key), "stamp": listed.stamp if isinstance(data, bytes) else ""}
     try:
@@ -236,5 +236,5 @@ def _take_apart(listed: Listed, data: bytes | Unreadable) -> tuple[dict[str, Any
     except Unreadable as problem:
         host_id, time = rows.origin_of(listed.key)
         why = {"reason": problem.reason, "detail": readable(problem.detail)}
-        return {**known, **why, "host_id": host_id, "time": time}, b""
+        return {**known, **why, "host_id": host_id, "time": time}, []
     return known | heading, lines

@@ -38,9 +38,11 @@ GROUP BY ALL ORDER BY ALL
 # The one pass over every row. What follows reads this, which has a row for each version of an item.
 _VERSIONS = f"""
 CREATE TEMP TABLE versions AS
-SELECT kind, name, content_hash, min(time) AS first_seen, count(DISTINCT host_id) AS hosts_ever,
-       count(DISTINCT host_id) FILTER (is_current) AS hosts_now
-FROM items WHERE trigger <> 'install_gate' AND {_NAMED} GROUP BY ALL
+SELECT kind, name, content_hash, min(time) AS first_seen, count(*) AS hosts_ever,
+       count_if(is_current)::BIGINT AS hosts_now
+FROM (SELECT kind, name, content_hash, host_id, min(time) AS time, bool_or(is_current) AS is_current
+      FROM items WHERE trigger <> 'install_gate' AND {_NAMED} GROUP BY ALL)
+GROUP BY ALL
 """
 _NEW = f"""
 SELECT kind, name, content_hash, hosts_ever, strftime(first_seen, {_STAMP}), is_new_name

@@ -5,6 +5,7 @@ so sending it twice leaves one copy.
 """
 
 import gzip
+import io
 import json
 import os
 import re
@@ -120,12 +121,14 @@ def _shareable(path: str) -> str:
     return "/".join(map(mask_secrets, readable(path).split("/")))
 
 
-def decode(data: bytes) -> tuple[dict[str, Any], bytes]:
-    """The sweep's own row, and the other lines, unparsed. `Unreadable` unless the object is whole."""
-    text = _unpacked(data)
-    if len(text) > LONGEST_ROW and max(map(len, text.split(b"\n"))) > LONGEST_ROW:
+def decode(data: bytes) -> tuple[dict[str, Any], list[bytes]]:
+    """The sweep's own row, and the other lines. `Unreadable` unless the object is whole.
+
+    Those lines are not parsed. Each lacks its opening brace, and the columns that all rows share.
+    """
+    first, *rest = io.BytesIO(_unpacked(data)).readlines() or [b""]
+    if max(map(len, [first, *rest])) > LONGEST_ROW:
         raise Unreadable(GapReason.TOO_LARGE, f"it has a row of more than {LONGEST_ROW >> 20} MiB")
-    first, _, rest = text.partition(b"\n")
     try:
         row = json.loads(first)
         require_version("the object", row["version"], VERSION)
@@ -138,16 +141,17 @@ def decode(data: bytes) -> tuple[dict[str, Any], bytes]:
     except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
         raise Unreadable(GapReason.PARSE_ERROR, "it does not start with a sweep's row") from None
     counts = (row["item_count"], row["gap_count"])
-    if min(counts) < 0 or sum(counts) != rest.count(b"\n") or rest[-1:] not in b"\n":
+    if min(counts) < 0 or sum(counts) != len(rest) or (rest and not rest[-1].endswith(b"\n")):
         raise Unreadable(GapReason.PARSE_ERROR, "it does not hold as many rows as it says")
-    return heading, rest
+    shared = first.partition(b'"row_type"')[0]
+    return heading, [line.removeprefix(shared).removeprefix(b"{") for line in rest]
 
 
 def _unpacked(data: bytes) -> bytes:
     stream = zlib.decompressobj(_GZIP)
     try:
         text: bytes = stream.decompress(data, LARGEST_UNPACKED + 1)
-    except zlib.error:
+    except zlib.error:  # type: ignore[misc]  # isal's stubs do not call it an exception
         raise Unreadable(GapReason.PARSE_ERROR, "it is damaged, or not gzip") from None
     if len(text) > LARGEST_UNPACKED:
         raise Unreadable(GapReason.TOO_LARGE, f"it unpacks to more than {LARGEST_UNPACKED >> 20} MiB")

@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 from keelmark.bundles import Operation, bundle_history
 from keelmark.checkpoints.history import has_gap
-from keelmark.checkpoints.workspace import Step, Workspace
+from keelmark.checkpoints.model import Checkpoint
+from keelmark.checkpoints.workspace import Workspace
 from keelmark.core import clock, hashing
 from keelmark.core.errors import KeelmarkError, explained
 from keelmark.core.gaps import GapReason, Unreadable
@@ -34,6 +36,8 @@ _REASONS = {
 }
 # In mixed case, a wallet's address looks as random as a key. It is public, and is what a record is about.
 _ADDRESS = re.compile(r"(\b0x[0-9a-fA-F]{40}\b)")
+
+_masked_name = lru_cache(maxsize=8192)(mask_secrets)  # sweep after sweep names the same items
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,17 +128,9 @@ def add_checkpoints(contents: Contents) -> None:
         contents.note_earlier(part, len(every) - len(wanted), "checkpoint")
         for done, at in enumerate(wanted):
             contents.progress("Reading checkpoints", done, len(wanted))
-            checkpoint, step = every[at], None
-            with contents.reading(part, f"the changes of checkpoint {checkpoint.id}"):
-                step = workspace.show(checkpoint.id)
-            row = jsonable(checkpoint) | _paths_of(step)
-            row["counts"] = jsonable(checkpoint.changes)
-            row["follows_dropped"] = (
-                has_gap(every[at - 1], checkpoint) if at else checkpoint._before is not None
-            )
-            for key in ("prompt", "message"):
-                row[key] = mask_secrets(row[key]) if row[key] and contents.include_prompts else None
-            contents.steps.append(row)
+            follows_dropped = has_gap(every[at - 1], every[at]) if at else every[0]._before is not None
+            row = _step(contents, every[at], is_newest=at == len(every) - 1)
+            contents.steps.append(row | {"follows_dropped": follows_dropped})
     if dropped := sum(row["follows_dropped"] for row in contents.steps):
         what = f"the steps just before {counted(dropped, 'checkpoint')}"
         contents.exclusions.append(Exclusion(part, what, "the store no longer has them"))
@@ -145,11 +141,18 @@ def add_checkpoints(contents: Contents) -> None:
     ]
 
 
-def _paths_of(step: Step | None) -> dict[str, Any]:
-    """None is "could not be read", which an empty list is not."""
-    if step is None:
-        return {"changes": None, "skipped": None}
-    return {"changes": jsonable(step.changes), "skipped": jsonable(step.skipped)}
+def _step(contents: Contents, checkpoint: Checkpoint, *, is_newest: bool) -> dict[str, Any]:
+    """A list that was not read is None, which an empty one is not."""
+    row: dict[str, Any] = jsonable(checkpoint)
+    row |= {"counts": row["changes"], "changes": None, "skipped": None}
+    for key in ("prompt", "message"):
+        row[key] = mask_secrets(row[key]) if row[key] and contents.include_prompts else None
+    with contents.reading("checkpoints", f"the changes of checkpoint {checkpoint.id}"):
+        (changes,) = contents.workspace.changes([checkpoint])
+        row["changes"] = jsonable(changes)
+        if is_newest or not checkpoint.complete:  # the rest would repeat the same few large files
+            row["skipped"] = jsonable(contents.workspace.show(checkpoint.id).skipped)
+    return row
 
 
 def add_bundles(contents: Contents) -> None:
@@ -186,14 +189,20 @@ def shareable_sweeps(contents: Contents) -> Iterator[Sweep]:
 
 
 def _without_quotes(sweep: Sweep) -> Sweep:
+    """Of what was read from inside a file, only an item's name stays, and that is masked."""
+
     def plain(item: Item) -> Item:
-        if not item.findings and not item.approved:
+        name, entry = _masked_name(item.name), _masked_name(item.entry)
+        if not item.findings and not item.approved and (name, entry) == (item.name, item.entry):
             return item
         approved = item.approved and replace(item.approved, reason=mask_secrets(item.approved.reason))
         findings = tuple(replace(each, excerpt="") for each in item.findings)
-        return replace(item, findings=findings, approved=approved)
+        return replace(item, name=name, entry=entry, findings=findings, approved=approved)
 
-    gaps = (replace(gap, detail="") if gap.reason is GapReason.PARSE_ERROR else gap for gap in sweep.skipped)
+    gaps = (
+        replace(gap, entry="", detail="" if gap.reason is GapReason.PARSE_ERROR else gap.detail)
+        for gap in sweep.skipped
+    )
     return replace(sweep, examined=tuple(map(plain, sweep.examined)), skipped=tuple(gaps))
 
 
