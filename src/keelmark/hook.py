@@ -29,7 +29,7 @@ def main() -> None:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     agent, event = [*sys.argv[1:], "", ""][:2]
     payload = bytearray()
-    reply = "" if agent == "copilot" else "{}"  # if even the rest of keelmark cannot be loaded
+    reply = "" if agent == "copilot" else "{}"  # stands if even the rest of keelmark cannot be loaded
     try:
         try:
             setting = os.environ.get(DEADLINE_VARIABLE, "")
@@ -55,6 +55,8 @@ def main() -> None:
     finally:
         try:
             _signal.setitimer(_signal.ITIMER_REAL, 0)
+            if (agent, reply) == ("cursor", "{}") and b'"preToolUse"' in payload:
+                reply = '{"permission":"allow"}'  # Cursor blocks a tool that gets no verdict
             os.write(1, f"{reply}\n".encode() if reply else b"")
         finally:
             os._exit(0)

@@ -57,6 +57,7 @@ def test_each_agent_gets_its_own_quiet_reply(root, workspace, either_way):
         "hook_event_name": "preToolUse",
         "tool_name": "Shell",
     }
+    assert fire(b'{"hook_event_name": "preToolUse", ', "cursor") == {"permission": "allow"}
     assert fire(before, "cursor") == {"permission": "allow"}
     assert fire({"sessionId": "s", "cwd": str(root), "toolName": "bash", "toolArgs": "{}"}, "copilot") is None
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -91,6 +92,14 @@ def test_a_call_whose_after_hook_never_came_is_uncertain(root, workspace, agent)
     assert "uncertain" in workspace.undo("HEAD^", turn=True).warnings[0]
 
 
+def test_a_failed_edit_that_is_never_reported_casts_doubt_on_one_step_only(workspace, agent):
+    agent.send("PreToolUse", **agent.call("Edit", file_path="old.py"))
+    time.sleep(1.1)
+    for text in "12":
+        agent.write("a", text)
+    assert steps(workspace, "uncertain") == [(True,), (False,)]
+
+
 def test_double_firing_is_harmless(root, workspace, agent):
     call = agent.call("Bash", command="touch a")
     for event in ("PreToolUse", "PreToolUse", "PostToolUse", "PostToolUse"):
@@ -121,7 +130,7 @@ def test_an_edited_file_is_captured_though_git_ignores_it(root, workspace, agent
     agent.prompt("go")
     for path in (".env", "local/new", "secret"):
         agent.write(path, "theirs")
-    workspace.undo(turn=True, confirm=True)
+    assert workspace.undo(turn=True, confirm=True).kept == ()
     assert ((root / ".env").read_text(), (root / "local/new").exists()) == ("mine", False)
     for path in ("secret", "local/other"):
         with pytest.raises(KeelmarkError, match="left out"):

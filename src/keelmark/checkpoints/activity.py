@@ -84,8 +84,7 @@ class _Ledger:
             self._doubt_open_calls()
             self._calls[key] = (time.time(), label)
         elif event.moment is Moment.AFTER:
-            if self._calls.pop(key, None) is None:  # it never said that it began, so it overlapped any other
-                self._doubt_open_calls()
+            self._end_call(event)
         elif event.moment is not Moment.OTHER:
             mine = f"{_session_key(event)}/"
             self._calls = {other: call for other, call in self._calls.items() if not other.startswith(mine)}
@@ -101,6 +100,17 @@ class _Ledger:
         }
         if note != self._stored:
             self._store.write_note(ACTIVITY_NOTE, note, flushed=False)
+
+    def _end_call(self, event: HookEvent) -> None:
+        ended = self._calls.pop(_call_key(event), None)
+        if ended is None:  # it never said that it began, so it overlapped any other
+            self._doubt_open_calls()
+            return
+        # Some agents report nothing after an edit that failed. An edit is quick, so one that a later
+        # call has outlasted is over.
+        for key, (began, label) in list(self._calls.items()):
+            if label.source in ("write", "edit") and label.sid == event.sid and began < ended[0] - 1:
+                del self._calls[key]
 
     def _doubt_open_calls(self) -> None:
         for key, (began, label) in self._calls.items():

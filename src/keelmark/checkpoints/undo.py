@@ -48,6 +48,8 @@ def plan_undo(disk: Disk, root: str, steps: Sequence[Checkpoint], selection: Sel
     if not reversals and not kept and "" not in selection.chosen:
         message = f"that step did not change {', '.join(sorted(selection.chosen))}"
         raise KeelmarkError("PATH_NOT_FOUND", message, f"See `keelmark show {steps[0].id[:8]}`.")
+    for each in reversals:  # one step of a turn may begin to capture what the next one changes
+        kept.pop(each.path, None)
     disk.uncover(each.path for each in reversals if each.new is not None)
     outcome = _Outcome(disk, root)
     conflicts = set()

@@ -117,7 +117,9 @@ class Sieve:
             if name == ".git":
                 return Reason.GIT
             role, raw = named.get(name), os.fsencode(name)
-            if role in ("forgotten", "private") or (name == ".snapshots" and paths.split(folder)[1] == ".qe"):
+            if role == "forgotten":
+                return Reason.FORGOTTEN
+            if role == "private" or (name == ".snapshots" and paths.split(folder)[1] == ".qe"):
                 return Reason.EXCLUDED
             if way is Way.EXCLUDED or (exclude and exclude.verdict(inside, raw, is_folder)):
                 return Way.EXCLUDED if role == "always" else Reason.EXCLUDED

@@ -69,7 +69,7 @@ class Refs:
     def _loose(self, space: str) -> list[str]:
         try:
             return os.listdir(os.path.join(self._git_dir, space))
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return []
 
     def _packed(self, space: str) -> dict[str, str]:

@@ -1,0 +1,55 @@
+"""A state folder that version 1 wrote for the root /srv/sample, which every later version must open whole."""
+
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+from keelmark import Workspace, move_workspace
+from keelmark.core import clock
+from keelmark.core.misses import recent_misses
+from support.stores import assert_whole, content
+from support.trees import picture
+
+SAMPLE = Path(__file__).parents[1] / "samples/v1/checkpoints"
+
+
+@pytest.fixture
+def sample(root, tmp_path):
+    shutil.copytree(SAMPLE, tmp_path / "state")
+    move_workspace("/srv/sample", root)
+    return Workspace(root)
+
+
+def test_the_history_with_its_pending_checkpoint(sample):
+    rows = [(step.source, step.agent, step.message, step.pins) for step in sample.list().checkpoints]
+    assert rows == [
+        ("shell", "claude", "rm secret.key", ()),
+        ("edit", "claude", "app.py", ()),
+        ("manual", None, "first", ("start",)),
+    ]
+    assert sample.turns()[0].prompt == "tidy up"
+    assert content(sample, "HEAD", "app.py") == b"two\n"
+    assert_whole(sample)
+
+
+def test_the_files_and_what_was_left_out(root, sample):
+    result = sample.restore("turn", confirm=True)
+    assert picture(root) == {
+        ".GIT": (0o100644, b"escaped"),
+        ".gitignore": (0o100644, b"*.log\n"),
+        "app.py": (0o100755, b"one\n"),
+        "bad\udcff": (0o100644, b"bytes"),
+        "empty": (0o40700, None),
+        "link": (0o120777, "app.py"),
+        "secret.key": (0o100600, b"key"),
+    }
+    assert result.kept_reasons == {"leak": "forgotten", "pipe": "special"}
+    assert [(each.path, each.reason) for each in sample.show("start").ignored] == [("debug.log", "ignored")]
+    assert_whole(sample)
+
+
+def test_the_log_of_misses(sample, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: clock.seconds_of("2026-12-26"))
+    assert [(miss.reason, miss.agent) for miss in recent_misses("/srv/sample")] == [("deadline", "claude")]
