@@ -68,6 +68,9 @@ def id_order(record_id: str) -> tuple[int, int]:
 
 def load_record(root: RecordsRoot, path: Path) -> Record:
     """Raises `Unreadable` if the file cannot be read as far as its front matter."""
+    is_linked_in = path.parent == root.timeline and path.is_symlink()
+    if is_linked_in and not Path(os.path.realpath(path)).is_relative_to(root.path.resolve()):
+        raise Unreadable(GapReason.UNREADABLE, "it is a link that leads out of the records")
     return parse_record(root, path, read_text(path, limit=LARGEST_RECORD))
 
 
