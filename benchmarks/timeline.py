@@ -126,7 +126,7 @@ def main() -> None:
             record_history(tree, edited)
 
         compare(
-            "first visit, with bars", *medians(5, partial(first_visit, large), partial(first_visit, small))
+            "first visit, with bars", *medians(3, partial(first_visit, large), partial(first_visit, small))
         )
         with serving(large) as on_large, serving(small) as on_small:
             compare("timeline", *medians(ROUNDS, on_large.seconds, on_small.seconds))

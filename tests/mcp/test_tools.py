@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import re
 import sys
+from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -84,6 +86,11 @@ def test_with_allow_writes_every_tool_works(connect, root):
         Draft202012Validator.check_schema(tool.output_schema)
         assert tool.description
         assert "warnings" in tool.output_schema["required"] or "more" in tool.output_schema["required"]
+
+
+def test_the_manual_has_a_row_for_each_tool(agent):
+    manual = (Path(__file__).parents[2] / "docs/mcp.md").read_text()
+    assert re.findall(r"^\| `([a-z_]+)` \|", manual, re.MULTILINE) == list(agent.tools)
 
 
 def test_restore_keeps_its_gates(agent, root):

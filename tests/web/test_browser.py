@@ -96,6 +96,8 @@ def test_a_stale_plan_is_refused_and_a_new_one_asks_before_replacing_my_work(pag
     page.get_by_role("button", name="Confirm restore").click()
     expect(page.locator("main")).to_contain_text("Restored")
     assert picture(root) == {"a.txt": (0o100644, b"one\n")}
+    page.reload()
+    expect(page.locator("main h1")).to_have_text(f"restore {first[:8]}")
 
 
 def test_new_checkpoints_appear_and_leave_the_reader_where_they_were(page, server, story):

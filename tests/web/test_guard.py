@@ -87,7 +87,7 @@ def test_every_reply_carries_the_policy(client, server):
 
 def test_no_address_reads_a_file_outside_the_store_and_the_records(client, story, root, tmp_path):
     secret = tmp_path / "secret.png"
-    secret.write_text("SECRET WORDS")
+    secret.write_text("---\ntitle: SECRET\n---\nSECRET WORDS")
     (root / "link.png").symlink_to(secret)
     (root / "out").symlink_to(tmp_path)
     step = story.start({".gitignore": "ignored.png\n", "ignored.png": "SECRET WORDS"})
@@ -99,6 +99,7 @@ def test_no_address_reads_a_file_outside_the_store_and_the_records(client, story
     assert client.get(f"records/{mer(1)}/screenshot").content == png(5)
     shot.unlink()
     shot.symlink_to(secret)
+    (team.timeline / f"{mer(2)}.md").symlink_to(secret)
 
     paths = (secret, "../secret.png", "out/secret.png", "ignored.png", "a%00.png")
     refused = [f"image/{step}?path={path}" for path in paths]
@@ -118,6 +119,8 @@ def test_no_address_reads_a_file_outside_the_store_and_the_records(client, story
         assert client.get(address).status_code in (400, 404), address
     for address in (
         f"image/{step}?path=link.png",
+        f"records/{mer(2)}",
+        "scores",
         f"compare?pick={step}",
         *(f"restore/{step}?path={p}" for p in paths),
     ):

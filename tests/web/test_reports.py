@@ -109,3 +109,19 @@ def test_charts_are_to_scale_and_a_missing_score_is_not_drawn():
     lines = line_chart({"a": [10, None, 20, 40], "b": [None] * 4}).lines
     assert [(point.x, point.y) for point in lines["a"].points] == [(12.5, 100), (62.5, 66.67), (87.5, 0)]
     assert (len(lines["a"].segments), list(lines)) == (1, ["a"])
+
+
+def test_one_damaged_entry_leaves_the_list_in_reach(client, root):
+    team = Team(root)
+    team.add("ann", 1)
+    capture_record(team.root, "ann", data_only=True)
+    (team.timeline / f"{mer(1)}.md").write_text("damaged")
+    apply(root, "op-1", {"path": "a", "mode": "create", "content": "x"})
+    next(Path(folder_of(str(root))).glob("*.bytes")).write_text("y")
+    for view, code, entry in (
+        ("records", "RECORD_UNREADABLE", mer(1)),
+        ("bundles", "HISTORY_DAMAGED", "op-1"),
+    ):
+        page = client.get(view).text
+        assert code in page
+        assert f'data-item="{entry}"' in page

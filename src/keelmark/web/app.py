@@ -39,7 +39,7 @@ _VIEWS: tuple[tuple[str, str, View], ...] = (
     ("GET", "/records/{id}/screenshot", records.screenshot),
     ("GET", "/scores", records.scores),
 )
-_VIEWS_AT_ONCE = 3  # each may hold the changes of a whole tree, so this bounds the memory
+_VIEWS_AT_ONCE = 6  # as many as a browser asks for
 _LARGEST_FORM = 4096
 
 

@@ -5,7 +5,7 @@ A checkpoint never changes, so what is worked out about one is kept for as long 
 
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import NamedTuple
@@ -17,6 +17,8 @@ from keelmark.checkpoints.workspace import Diff, Workspace
 from keelmark.core.spelling import printable
 
 MOST_FILES_COUNTED = 500
+
+_FEW_FILES = 5000
 
 
 class Lines(NamedTuple):
@@ -54,11 +56,13 @@ def files_changed(step: Checkpoint) -> int:
 
 
 class History:
+    """Work that may hold a whole tree's paths takes `whole_tree`, so that memory is needed for only one."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._listed = ("", Listing((), 0))
         self._paths: dict[str, str] = {}
-        self._paths_lock = threading.Lock()
+        self.whole_tree = threading.RLock()
         self.lines: dict[str, Lines] = {}
 
     def listing(self) -> tuple[str, Listing]:
@@ -89,6 +93,10 @@ class History:
         agents = sorted({step.agent for step in listing.checkpoints if step.agent})
         return Shown(revision, listing, turns, len(chosen), len(ids), agents)
 
+    def room_for(self, steps: Sequence[Checkpoint]) -> AbstractContextManager[object]:
+        """Hold this while the changes of `steps` are in memory. Small ones never wait for it."""
+        return self.whole_tree if sum(map(files_changed, steps)) > _FEW_FILES else nullcontext()
+
     def is_uncounted(self, step: Checkpoint) -> bool:
         return step.id not in self.lines and files_changed(step) <= MOST_FILES_COUNTED
 
@@ -109,7 +117,7 @@ class History:
 
     def _touching(self, steps: Sequence[Checkpoint], part: str) -> list[Checkpoint]:
         """A step that cannot be read may have changed the file, so it is kept."""
-        with self._paths_lock:
+        with self.room_for([step for step in steps if step.id not in self._paths]):
             unread = [step for step in steps if step.id not in self._paths]
             while unread:
                 with suppress(StoreDamaged):

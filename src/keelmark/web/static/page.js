@@ -44,6 +44,7 @@ function markCurrent(item) {
 }
 
 async function showDetail(url, { isVisit = true } = {}) {
+  one("#detail").ariaBusy = String(isVisit);
   const page = await fetchDetail(url).catch(() => document.implementation.createHTMLDocument());
   if (!page) return;
   const detail = page.querySelector("#detail");
@@ -111,6 +112,7 @@ async function filterBy(values) {
   const isOtherFile = (values.file ?? present("file")) !== present("file");
   const url = changed(location, isOtherFile ? { ...values, page: "" } : values);
   history.replaceState(null, "", url);
+  one("#list").ariaBusy = "true";
   await refreshList();
   // A diff follows the file filter. A preview never does: it shows all that would change.
   if (isOtherFile && !/\/(undo|restore)\//.test(url.pathname)) await showDetail(url, { isVisit: false });
@@ -162,6 +164,7 @@ document.addEventListener("click", (event) => {
   }
 });
 
+if (one("#outcome")) history.replaceState(null, "", one("#outcome").href); // so that a reload posts nothing
 addEventListener("popstate", () => location.reload());
 one("#list [aria-current]")?.scrollIntoView({ block: "nearest" });
 

@@ -10,6 +10,7 @@ from starlette.responses import Response
 from keelmark.bundles import ChangedFile, Operation, bundle_history
 from keelmark.checkpoints.patches import Patch
 from keelmark.core import paths
+from keelmark.core.errors import KeelmarkError
 from keelmark.web.diffs import diff_page, page_of
 from keelmark.web.visit import Visit, not_found
 
@@ -25,12 +26,17 @@ def operation(visit: Visit) -> Response:
     chosen = next((each for each in found.operations if each.operation_id == wanted), None)
     if wanted and chosen is None:
         raise not_found(f"no bundle called {wanted} was applied here")
-    diff = None
+    diff = error = None
     if chosen:
         files = [each for each in chosen.files if each.action in _STATUSES]
-        diff = diff_page(visit, [each.path for each in files], partial(_patches, chosen, files))
+        try:
+            diff = diff_page(visit, [each.path for each in files], partial(_patches, chosen, files))
+        except KeelmarkError as refusal:  # the list of the others stays in reach
+            error = refusal
     undone = {each.undoes for each in found.operations}
-    return visit.page("bundles.html", history=found, listed=listed, chosen=chosen, diff=diff, undone=undone)
+    return visit.page(
+        "bundles.html", history=found, listed=listed, chosen=chosen, diff=diff, error=error, undone=undone
+    )
 
 
 def _root(visit: Visit) -> str:

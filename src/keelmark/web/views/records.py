@@ -9,6 +9,7 @@ from markdown_it.token import Token
 from markupsafe import Markup
 from starlette.responses import Response
 
+from keelmark.core.errors import KeelmarkError
 from keelmark.core.reader import read_file
 from keelmark.core.spelling import printable
 from keelmark.records.browse import WalletHistory, list_records, read_record, score_history
@@ -17,7 +18,7 @@ from keelmark.records.scores import METRICS
 from keelmark.web.charts import Lines, line_chart
 from keelmark.web.diffs import page_of
 from keelmark.web.images import LARGEST_IMAGE, image_response
-from keelmark.web.visit import Visit, not_found
+from keelmark.web.visit import Visit, not_found, status_of
 
 _RECORDS_IN_PAGE = 100
 _WALLETS_IN_PAGE = 20
@@ -29,9 +30,16 @@ def record(visit: Visit) -> Response:
     found = list_records(root) if root else None
     listed = page_of(found.records if found else (), visit.number("older"), _RECORDS_IN_PAGE)
     wanted = visit.parts.get("id") or next((each.id for each in listed.items), None)
-    chosen = read_record(root, wanted) if root and wanted else None
+    chosen = error = None
+    try:
+        chosen = read_record(root, wanted) if root and wanted else None
+    except KeelmarkError as refusal:  # the list of the others stays in reach
+        error = refusal
     return visit.page(
         "records.html",
+        status_of(error) if error else 200,
+        error=error,
+        wanted=wanted,
         found=found,
         listed=listed,
         record=chosen,

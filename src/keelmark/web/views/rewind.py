@@ -33,12 +33,12 @@ def _paths(visit: Visit) -> list[str]:
 def _rewind(visit: Visit, verb: str, target: Checkpoint, action: Callable[..., Rewind]) -> Response:
     page = partial(timeline_page, visit, selected=target.id, verb=verb, target=target)
     try:
-        if visit.is_post:
+        with visit.site.history.whole_tree:
             # Never None, which would mean any plan: a form without one matches none.
-            done = action(confirm=True, plan=visit.form.get("plan", ""))
-            return page("done.html", done=done, selected=done.checkpoint)
-        plan = action()
-        kept = [{"path": path, "reason": reason} for path, reason in plan.kept_reasons.items()]
-        return page("preview.html", plan=plan, kept=kept, diff=checkpoint_diff_page(visit, plan))
+            found = action(confirm=visit.is_post, plan=visit.form.get("plan", ""))
+        if visit.is_post:
+            return page("done.html", done=found, selected=found.checkpoint)
+        kept = [{"path": path, "reason": reason} for path, reason in found.kept_reasons.items()]
+        return page("preview.html", plan=found, kept=kept, diff=checkpoint_diff_page(visit, found))
     except KeelmarkError as error:
         return page("refused.html", status_of(error), error=error)

@@ -1,5 +1,6 @@
 """The timeline, and beside it one step, one turn, or the difference between any two checkpoints."""
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -8,7 +9,7 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from keelmark.checkpoints.history import has_gap
 from keelmark.checkpoints.model import Checkpoint
 from keelmark.checkpoints.store.objects import StoreDamaged
-from keelmark.checkpoints.workspace import Diff
+from keelmark.checkpoints.workspace import Diff, Step
 from keelmark.core.misses import recent_misses
 from keelmark.web.diffs import checkpoint_diff_page
 from keelmark.web.history import Filter, Shown, files_changed, searchable
@@ -53,13 +54,17 @@ def step(visit: Visit) -> Response:
 
 def _step_page(visit: Visit, checkpoint: Checkpoint) -> Response:
     try:
-        found = visit.workspace.show(checkpoint.id)
-        skipped = {each.path for each in found.skipped}  # the page names these once, by themselves
-        others = tuple(each for each in found.changes if each.status != "unknown" or each.path not in skipped)
-        changes = _changes(visit, Diff(None, checkpoint.id, others))
+        with visit.site.history.room_for([checkpoint]):
+            values = _step_values(visit, visit.workspace.show(checkpoint.id))
     except StoreDamaged as error:  # the other steps may be whole, so the list stays in reach
         return timeline_page(visit, "refused.html", status_of(error), checkpoint.id, error=error)
-    return timeline_page(visit, "step.html", selected=checkpoint.id, step=found, **changes)
+    return timeline_page(visit, "step.html", selected=checkpoint.id, **values)
+
+
+def _step_values(visit: Visit, found: Step) -> dict[str, Any]:
+    skipped = {each.path for each in found.skipped}  # the page names these once, by themselves
+    others = tuple(each for each in found.changes if each.status != "unknown" or each.path not in skipped)
+    return {"step": replace(found, changes=()), **_changes(visit, Diff(None, found.checkpoint.id, others))}
 
 
 def turn(visit: Visit) -> Response:
@@ -71,6 +76,8 @@ def turn(visit: Visit) -> Response:
         raise not_found(f"checkpoint {member.id[:8]} is not part of an agent's turn")
     span = everything[places[0] : places[-1] + 1]
     earlier = everything[places[0] - 1] if places[0] else None
+    with visit.site.history.room_for(span):
+        changes = _changes(visit, visit.workspace.diff(span[0].id, span[-1].id, before=True))
     return timeline_page(
         visit,
         "turn.html",
@@ -79,7 +86,7 @@ def turn(visit: Visit) -> Response:
         others=len(span) - len(places),
         is_pruned=any(has_gap(*pair) for pair in pairwise(span)),
         start=earlier if earlier and not has_gap(earlier, span[0]) else None,
-        **_changes(visit, visit.workspace.diff(span[0].id, span[-1].id, before=True)),
+        **changes,
     )
 
 
@@ -90,8 +97,9 @@ def compare(visit: Visit) -> Response:
     if len(ends) not in (1, 2):
         raise not_found("pick one checkpoint, or two, to compare")
     old, new = ends[0], ends[1] if len(ends) == 2 else None
-    found = visit.workspace.diff(old.id, new.id if new else None)
-    return timeline_page(visit, "compare.html", old=old, new=new, **_changes(visit, found))
+    with visit.site.history.whole_tree:
+        changes = _changes(visit, visit.workspace.diff(old.id, new.id if new else None))
+    return timeline_page(visit, "compare.html", old=old, new=new, **changes)
 
 
 def _changes(visit: Visit, found: Diff) -> dict[str, Any]:
