@@ -70,7 +70,7 @@ def _answer(agent: str, event: str, payload: bytes, deadline: float) -> str:
         try:
             if (reply := client.ask_for_hook(agent, event, payload, deadline)) is not None:
                 return reply
-        except client.DaemonTrouble as error:
+        except Exception as error:  # whatever is wrong with the daemon, the checkpoint can do without it
             trouble = str(error)
     from keelmark.daemon.alone import answer_alone
 

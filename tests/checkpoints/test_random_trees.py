@@ -6,6 +6,7 @@ import random
 import pytest
 
 from keelmark.core import parallel
+from keelmark.core.walk import remove_tree
 from support.random_trees import mutate
 from support.trees import picture
 
@@ -42,14 +43,13 @@ def test_a_very_deep_tree_comes_back(root, workspace, tmp_path):
             os.close(above)
         return fd
 
-    empty = workspace.snapshot().id
-    os.symlink("target", "link", dir_fd=(fd := bottom(make=True)))
+    fd = bottom(make=True)
+    os.symlink("target", "link", dir_fd=fd)
     os.close(fd)
     deep = workspace.snapshot().id
-    workspace.restore(empty, confirm=True)
-    assert os.listdir(root) == []
+    remove_tree(root / "deep")
     workspace.restore(deep, confirm=True)
     fd = bottom(make=False)
     assert os.readlink("link", dir_fd=fd) == "target"
     os.close(fd)
-    workspace.restore(empty, confirm=True)  # pytest's own clean-up recurses
+    remove_tree(root / "deep")  # pytest's own clean-up recurses

@@ -120,6 +120,12 @@ def test_a_clock_that_jumps_back_keeps_the_order_and_silences_nothing(root, work
     assert ids(workspace) == [future, now] and future != now
 
 
+def test_a_checkpoint_dated_long_ago_does_not_age_the_one_before(workspace, take):
+    made = [take(), take(days_ago=400), take()]
+    workspace.prune()
+    assert ids(workspace) == made
+
+
 def test_times_name_the_newest_checkpoint_at_or_before_them(workspace, take, keelmark):
     old, middle, _ = take(days_ago=2), take(days_ago=1), take()
     assert workspace.resolve("2h").id == middle

@@ -11,7 +11,7 @@ def test_each_layer_wins_over_the_next(root, tmp_path, monkeypatch, keelmark):
         return row["value"], row["origin"]
 
     assert shown() == (100 << 20, "default")
-    write(tmp_path, {"state/config.toml": 'max_file_size = "2 KiB"'})
+    write(tmp_path, {"state/config.toml": 'max_file_size = "2\u00a0KiB"'})
     assert shown() == (2048, str(tmp_path / "state/config.toml"))
     write(root, {".keelmark.toml": 'max_file_size = "1.5MB"'})
     assert shown() == (1_500_000, str(root / ".keelmark.toml"))

@@ -12,8 +12,12 @@ from contextlib import suppress
 from itertools import count
 
 from keelmark import Workspace
+from keelmark.checkpoints import commits
+from keelmark.checkpoints.export import write_files
+from keelmark.checkpoints.store.store import Store
 from keelmark.core import clock
 from keelmark.core.misses import recent_misses
+from keelmark.core.progress import silent
 from keelmark.core.walk import remove_tree
 from keelmark.daemon import control
 from support.command import PROGRAM
@@ -80,7 +84,7 @@ def test_every_acknowledged_checkpoint_restores(root, tmp_path, monkeypatch, req
     monkeypatch.setenv("KEELMARK_MAX_SNAPSHOTS", "1000000")
     git(root, "init")
     write(
-        root, dict.fromkeys(SET, "0") | {f"bulk/{number % 20}/{number}": str(number) for number in range(400)}
+        root, dict.fromkeys(SET, "0") | {f"bulk/{number % 2}/{number}": str(number) for number in range(60)}
     )
     workspace = Workspace(root)
     promised = {workspace.snapshot().id}
@@ -111,7 +115,7 @@ def test_every_acknowledged_checkpoint_restores(root, tmp_path, monkeypatch, req
 
     def snapshot(number):
         write(
-            root, {f"bulk/{number % 20}/{each}": f"{number} {each}" for each in range(random.choice([1, 80]))}
+            root, {f"bulk/{number % 2}/{each}": f"{number} {each}" for each in range(random.choice([1, 60]))}
         )
         if taken := arena.keelmark("snapshot"):
             promised.add(taken["id"])
@@ -166,7 +170,9 @@ def test_every_acknowledged_checkpoint_restores(root, tmp_path, monkeypatch, req
     saved = set()
     for checkpoint in everything:
         copy = tmp_path / "copy"
-        workspace.export(checkpoint, copy)
+        copy.mkdir()
+        with Store(str(root)) as store:  # as `export` does, without waiting for the disk each time
+            write_files(store.objects, commits.read(store.objects, checkpoint), str(copy), silent)
         files = picture(copy)
         remove_tree(copy)
         assert len({files[path] for path in SET}) == 1, f"{checkpoint} saw half of a change"

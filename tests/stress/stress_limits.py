@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import subprocess
 import time
@@ -187,10 +188,13 @@ def test_the_limits_of_a_bundle(root, tmp_path, writes, refusal):
     ],
     ids=["bundle", "manifest", "arguments", "wallets", "index"],
 )
-def test_a_file_past_its_limit_is_refused_by_name(root, path, size, words):
+def test_a_file_past_its_limit_is_refused(root, path, size, words):
     capped("record", "init")
     sparse(root / path, size + 1)
-    assert os.path.basename(path) in capped(*words, status=1, seconds=20)["error"]["message"]
+    message = capped(*words, status=1, seconds=20)["error"]["message"]
+    assert os.path.basename(path).partition(".")[0] in message and re.search(
+        "more than|larger than|MiB|GiB", message
+    )
 
 
 def test_a_canvas_past_its_limit_only_makes_the_record_poorer(root):

@@ -11,7 +11,7 @@ from keelmark.checkpoints.model import SAFETY, TOOL_SOURCES, Checkpoint
 from keelmark.checkpoints.policy import cap_of, lock_wait
 from keelmark.checkpoints.store.collect import collect, collecting
 from keelmark.checkpoints.store.store import Store
-from keelmark.core import clock, git
+from keelmark.core import git
 from keelmark.core.errors import explained
 from keelmark.core.settings import Settings
 from keelmark.core.settings.checkpoints import MAX_AGE_MS, MAX_STORE_SIZE
@@ -72,7 +72,8 @@ def _protected(checkpoints: Sequence[Checkpoint]) -> dict[int | None, str]:
 def choose(checkpoints: Sequence[Checkpoint], cap: int, max_age: float) -> tuple[list[Checkpoint], list[str]]:
     """Of the checkpoints, oldest first, those to remove for their age or number; and warnings."""
     protected, horizon = _protected(checkpoints), time.time() - max_age
-    expired = {each._order for each, later in pairwise(checkpoints) if clock.seconds_of(later.time) < horizon}
+    # By order, not by time: a checkpoint taken while the clock was set back must not age the one before.
+    expired = {each._order for each, later in pairwise(checkpoints) if later._order / 1000 < horizon}
     unpinned = [each for each in checkpoints if not each.pins]
     removable = [each for each in unpinned if each._order not in protected]
     doomed = [each for each in removable if each._order in expired]

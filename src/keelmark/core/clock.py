@@ -5,7 +5,7 @@ import time
 from datetime import UTC, datetime
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
-_DURATION = re.compile(r"(\d{1,12}(?:\.\d+)?) ?(ms|s|m|h|d|w)")
+_DURATION = re.compile(r"(\d{1,12}(?:\.\d+)?)\s?(ms|s|m|h|d|w)")
 
 
 def stamp(seconds: float | None = None) -> str:

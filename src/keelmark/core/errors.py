@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
@@ -95,5 +96,17 @@ def needs_extra(extra: str) -> Iterator[None]:
         raise KeelmarkError(
             "MISSING_EXTRA",
             f"this needs the `{extra}` extra ({error.name} is not installed)",
-            f"In keelmark's checkout, run: pip install '.[{extra}]'",
+            f"In a clone of keelmark, run: {_install_command(extra)}",
         ) from error
+
+
+def _install_command(extra: str) -> str:
+    """For the tool that made this environment. One that replaces it gets all extras, so none is lost."""
+    for mark, command in (
+        (".installed", "KEELMARK_EXTRAS=all ./keelmark"),
+        ("pipx_metadata.json", "pipx install --force '.[all]'"),
+        ("uv-receipt.toml", "uv tool install --force '.[all]'"),
+    ):
+        if os.path.exists(os.path.join(sys.prefix, mark)):
+            return f"{command} (with pip: pip install '.[{extra}]')"
+    return f"pip install '.[{extra}]'"

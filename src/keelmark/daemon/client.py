@@ -78,21 +78,28 @@ def exchange(
 
 def start() -> "_socket.socket | None":
     """Start a daemon and connect to it, or to the one that another process started at the same time."""
+    import subprocess
+    import warnings
+
     from keelmark.core import durable
 
     try:
         durable.make_folders(daemon_file(""))
-        quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1, 2)]
         # Without -P, a json.py in the agent's folder would be imported.
         command = [sys.executable, "-P", "-X", "utf8", "-m", "keelmark.daemon"]
-        pid = os.posix_spawn(sys.executable, command, environment(), file_actions=quiet, setsid=True)
+        nowhere = subprocess.DEVNULL  # the agent waits for every pipe that it gave its hook to close
+        daemon = subprocess.Popen(
+            command, stdin=nowhere, stdout=nowhere, stderr=nowhere, env=environment(), start_new_session=True
+        )
     except OSError:
         return None
     until = time.monotonic() + _SECONDS_TO_START
     while (connection := connect()) is None and time.monotonic() < until:
-        if pid and os.waitpid(pid, os.WNOHANG)[0]:
-            pid, until = 0, min(until, time.monotonic() + 0.2)
+        if daemon.poll() is not None:
+            until = min(until, time.monotonic() + 0.2)
         time.sleep(0.01)
+    with warnings.catch_warnings(action="ignore", category=ResourceWarning):
+        del daemon  # it is meant to outlive us
     return connection
 
 

@@ -92,6 +92,7 @@ def _summary(entry: Entry, path: str) -> RecordSummary:
 
 
 def read_record(root: RecordsRoot, record_id: str) -> Record:
+    """One record, by its id."""
     return find_record(root, Timeline(root).look(), record_id)
 
 

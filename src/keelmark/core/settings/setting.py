@@ -69,7 +69,7 @@ def count(value: object) -> int:
 
 def size(value: object) -> int:
     """Bytes, given as a number or with a unit."""
-    match = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]+)?) ?(?:([kmgt])(i?))?b?", str(value).strip().lower())
+    match = re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]+)?)\s?(?:([kmgt])(i?))?b?", str(value).strip().lower())
     if not match:
         raise ValueError('a number of bytes, or a size such as "500 MiB"')
     power = " kmgt".index(match[2] or " ")
