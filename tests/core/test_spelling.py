@@ -9,7 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keelmark.core.gaps import GapReason
-from keelmark.core.spelling import byte_size, counted, exact_path, jsonable, printable, readable
+from keelmark.core.spelling import (
+    byte_size,
+    counted,
+    exact_path,
+    first_few,
+    jsonable,
+    printable,
+    readable,
+    short_path,
+)
 
 
 @given(st.binary(min_size=1))
@@ -65,3 +74,16 @@ def test_numbers_for_people():
     ]
     sizes = [byte_size(size) for size in (0, 1023, 1536, 5 << 30, 2048 << 40)]
     assert sizes == ["0 B", "1023 B", "1.5 KiB", "5.0 GiB", "2048.0 TiB"]
+
+
+def test_a_long_list_names_its_first_few():
+    assert [first_few("abc"[:count], 2) for count in range(4)] == ["", "a", "a, b", "a, b and 1 more"]
+
+
+def test_a_path_is_shortened_only_at_a_whole_folder(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/me/")
+    assert [short_path(path) for path in ("/home/me", "/home/me/a", "/home/mel")] == ["~", "~/a", "/home/mel"]
+    assert short_path("/home/me/app/a", "/home/me/app") == "a"
+    assert short_path("/home/me/apple", "/home/me/app") == "~/apple"
+    monkeypatch.setenv("HOME", "/")
+    assert short_path("/etc") == "/etc"

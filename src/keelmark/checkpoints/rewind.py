@@ -34,7 +34,7 @@ from keelmark.core.errors import ConflictError, KeelmarkError, explained
 from keelmark.core.progress import Progress
 from keelmark.core.reader import SourceFile, read_link
 from keelmark.core.settings import Settings
-from keelmark.core.spelling import counted
+from keelmark.core.spelling import counted, first_few
 from keelmark.core.walk import Tree
 
 
@@ -161,10 +161,6 @@ def _result(plan: Plan, target: Checkpoint, warnings: Iterable[str]) -> Rewind:
     )
 
 
-def _some(names: tuple[str, ...]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
-
-
 def _require_consent(result: Rewind, force: bool, expected: str | None) -> None:
     details = {name: value for name, value in vars(result).items() if not name.startswith("_")}
     if expected is not None and expected != result.plan:
@@ -173,7 +169,7 @@ def _require_consent(result: Rewind, force: bool, expected: str | None) -> None:
     if result.conflicts:
         raise ConflictError(
             "UNDO_CONFLICT",
-            f"later changes overlap that step in {_some(result.conflicts)}, so nothing was changed",
+            f"later changes overlap that step in {first_few(result.conflicts, 5)}, so nothing was changed",
             "Undo the later steps first, name the other paths after --, or use `keelmark restore`.",
             details,
         )
@@ -181,7 +177,7 @@ def _require_consent(result: Rewind, force: bool, expected: str | None) -> None:
         raise KeelmarkError(
             "NEEDS_FORCE",
             f"this would replace {counted(len(result.needs_force), 'file')} with changes that are unsaved "
-            f"or your own: {_some(result.needs_force)}",
+            f"or your own: {first_few(result.needs_force, 5)}",
             "Add --force. They are saved first, and `keelmark undo` brings them back.",
             details,
         )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from keelmark.cli.output import Styled, chosen_format, page_diff, say, table, warn
 from keelmark.core import clock
 from keelmark.core.errors import KeelmarkError
-from keelmark.core.spelling import counted, readable
+from keelmark.core.spelling import counted, first_few, readable
 
 if TYPE_CHECKING:
     from keelmark.bundles import ChangedFile, History, Operation, Plan
@@ -64,14 +64,13 @@ def show_operation(operation: "Operation") -> None:
 def show_history(history: "History") -> None:
     def row(operation: "Operation") -> list[str]:
         names = [file.path for file in operation.files]
-        more = f" and {len(names) - _PATHS_SHOWN:,} more" if len(names) > _PATHS_SHOWN else ""
         when, kept = clock.ago(operation.applied_at), "kept" if operation.bytes_kept else "pruned"
         return [
             operation.operation_id,
             when,
             operation.operation_type,
             kept,
-            ", ".join(names[:_PATHS_SHOWN]) + more,
+            first_few(names, _PATHS_SHOWN),
         ]
 
     if history.operations:

@@ -11,7 +11,7 @@ from keelmark.cli.progress_bar import progress_bar
 from keelmark.core.clock import ago
 from keelmark.core.errors import Exit
 from keelmark.core.settings import Settings
-from keelmark.core.spelling import byte_size, counted
+from keelmark.core.spelling import byte_size, counted, first_few
 from keelmark.evidence.fleet import model
 
 _ROWS_SHOWN = 20
@@ -171,17 +171,16 @@ def _show_summary(found: model.FleetReport) -> None:
     say(Styled(f"{counted(found.objects, 'object')} in {found.url}, {found.fetched:,} fetched now", "dim"))
 
 
-def _first_few(texts: Sequence[str]) -> str:
-    more = len(texts) - _NAMES_SHOWN
-    return ", ".join(texts[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
-
-
 def _identity(item: model.FlaggedItem | model.NewItem) -> list[Piece]:
     return [f"{item.hosts:,}", item.kind, item.name, item.content_hash[:_HASH_SHOWN]]
 
 
 def _flagged(item: model.FlaggedItem) -> list[Piece]:
-    return [*_identity(item), _first_few(item.rule_ids), _first_few(item.host_names)]
+    return [
+        *_identity(item),
+        first_few(item.rule_ids, _NAMES_SHOWN),
+        first_few(item.host_names, _NAMES_SHOWN),
+    ]
 
 
 def _new(item: model.NewItem) -> list[Piece]:
@@ -190,7 +189,7 @@ def _new(item: model.NewItem) -> list[Piece]:
 
 def _split(item: model.SplitName) -> list[Piece]:
     versions = [f"{each['content_hash'][:_HASH_SHOWN]} ({each['hosts']:,})" for each in item.versions]
-    return [item.kind, item.name, f"{len(versions):,}", _first_few(versions)]
+    return [item.kind, item.name, f"{len(versions):,}", first_few(versions, _NAMES_SHOWN)]
 
 
 def _match(item: model.Match) -> list[Piece]:

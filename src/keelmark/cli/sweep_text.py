@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from keelmark.cli.output import Piece, Styled, say, table
 from keelmark.core import clock, paths
 from keelmark.core.places import config_folder
-from keelmark.core.spelling import counted
+from keelmark.core.spelling import counted, short_path
 from keelmark.sweeps.compare import Drift, Status, SweepComparison
 from keelmark.sweeps.model import Item, Kind, Sweep, Verdict
 
@@ -38,7 +38,8 @@ def show_sweep(sweep: Sweep, alerts: "Sequence[Alert]", everything: bool) -> Non
     if sweep.skipped:
         say(Styled("Could not look at:", "yellow"))
         table(
-            ([gap.reason, _short(gap.path), Styled(gap.detail, "dim")] for gap in sweep.skipped), indent="  "
+            ([gap.reason, short_path(gap.path), Styled(gap.detail, "dim")] for gap in sweep.skipped),
+            indent="  ",
         )
         say()
     if news := [alert for alert in alerts if not alert.rule_ids]:
@@ -52,7 +53,14 @@ def show_sweep(sweep: Sweep, alerts: "Sequence[Alert]", everything: bool) -> Non
 
 def _list_items(items: Sequence[Item]) -> None:
     rows: list[list[Piece]] = [
-        [_verdict(item), item.agent, item.kind.label, _name(item.name), _short(item.path), _abilities(item)]
+        [
+            _verdict(item),
+            item.agent,
+            item.kind.label,
+            _name(item.name),
+            short_path(item.path),
+            _abilities(item),
+        ]
         for item in items
     ]
     if rows:
@@ -77,14 +85,14 @@ def _explain(item: Item) -> None:
         _verdict(item),
         f" {item.kind.label} ",
         Styled(item.name, "bold"),
-        f" ({item.agent}) {_short(item.path)}",
+        f" ({item.agent}) {short_path(item.path)}",
     )
     if item.approved:
         say(f"  approved {clock.ago(item.approved.time)}: {item.approved.reason}")
     elif item.verdict is Verdict.FLAGGED:
         for finding in item.findings[:_MOST_DETAILS]:
             inside = finding.file != item.path and paths.is_within(finding.file, item.path)
-            file = os.path.relpath(finding.file, item.path) if inside else _short(finding.file)
+            file = os.path.relpath(finding.file, item.path) if inside else short_path(finding.file)
             where = f"{file}:{finding.line}" if finding.line else f"hash {item.content_hash[:12]}"
             say(f"  {finding.severity} {finding.rule_id}  ", Styled(where, "dim"))
             say(f"    {finding.excerpt}")
@@ -121,11 +129,6 @@ def _name(name: str) -> str:
     return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
 
 
-def _short(path: str) -> str:
-    home = os.path.expanduser("~").rstrip("/")
-    return "~" + path.removeprefix(home) if home and paths.is_within(path, home) else path
-
-
 def _some(lines: Sequence[str]) -> None:
     for line in lines[:_MOST_DETAILS]:
         say(f"  {line}")
@@ -150,7 +153,7 @@ def show_comparison(found: SweepComparison) -> None:
         if drift.status is not Status.PERSISTING:
             status = Styled(f"{drift.status:<9}", _COLOURS[drift.status])
             name = Styled(drift.name, "bold")
-            say(status, f"{drift.kind.label} ", name, f" ({drift.agent}) {_short(drift.path)}")
+            say(status, f"{drift.kind.label} ", name, f" ({drift.agent}) {short_path(drift.path)}")
             _some(_details(drift))
     counts = ", ".join(f"{found.count(status):,} {status}" for status in Status)
     say(f"From {found.from_} to {found.to}: {counts if found.items else 'neither sweep holds an item'}.")
@@ -171,7 +174,7 @@ def _details(drift: Drift) -> list[str]:
 
 def show_alerts(alerts: "Sequence[Alert]") -> None:
     rows: list[list[Piece]] = [
-        [clock.ago(alert.time), alert.describe(), Styled(_short(alert.path), "dim")] for alert in alerts
+        [clock.ago(alert.time), alert.describe(), Styled(short_path(alert.path), "dim")] for alert in alerts
     ]
     if rows:
         table(rows, ["WHEN", "WHAT", "WHERE"])
@@ -186,9 +189,9 @@ def show_moved(moved: "Moved") -> None:
         Styled(item.name, "bold"),
         ":",
     )
-    _some([_short(path) for path in moved.paths])
+    _some([short_path(path) for path in moved.paths])
     if moved.kept_in:
-        say(f"It is kept in {_short(moved.kept_in)}. Restart any agent that has already loaded it.")
+        say(f"It is kept in {short_path(moved.kept_in)}. Restart any agent that has already loaded it.")
         say(f"To put it back: keelmark sweep release {shlex.quote(item.name)}")
 
 
@@ -203,7 +206,7 @@ def show_rules(book: "Rulebook") -> None:
     say("Capabilities are reported as facts, and never flag an item:")
     table(([each.id, each.summary] for each in book.capabilities), indent="  ")
     say()
-    say(f"Add your own rules as TOML files in {_short(config_folder('rules'))}.")
+    say(f"Add your own rules as TOML files in {short_path(config_folder('rules'))}.")
 
 
 def show_watch(is_on: bool, due: float | None) -> None:

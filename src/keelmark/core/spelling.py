@@ -4,9 +4,11 @@ import base64
 import dataclasses
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import Enum
 from typing import Any
+
+from keelmark.core import paths
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff"
@@ -91,6 +93,20 @@ def jsonable(value: Any) -> Any:
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """Such as `a, b and 3 more`."""
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def short_path(path: str, root: str | None = None) -> str:
+    """An absolute path from `root` if it lies there, or else with `~` for the home folder."""
+    if root and paths.is_within(path, root):
+        return os.path.relpath(path, root)
+    home = os.path.expanduser("~").rstrip("/")
+    return "~" + path.removeprefix(home) if home and paths.is_within(path, home) else path
 
 
 def byte_size(size: float) -> str:

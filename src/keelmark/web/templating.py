@@ -1,14 +1,13 @@
 """The templates' environment, in which outside text can only ever come out as text."""
 
 import math
-import os
 
 import jinja2
 from markupsafe import Markup
 
 from keelmark.checkpoints.left_out import GAPS
-from keelmark.core import clock, paths
-from keelmark.core.spelling import counted, printable
+from keelmark.core import clock
+from keelmark.core.spelling import counted, printable, short_path
 
 _BAR_WIDTH = 44
 _FULL_BAR_LINES = 500
@@ -50,8 +49,7 @@ def _visible(value: object) -> object:
 
 
 def _place(path: str) -> str:
-    home = os.path.expanduser("~").rstrip("/")
-    return printable("~" + path.removeprefix(home) if home and paths.is_within(path, home) else path)
+    return printable(short_path(path))
 
 
 def _bar_widths(added: int, removed: int) -> tuple[int, int]:

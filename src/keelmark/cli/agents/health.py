@@ -22,7 +22,7 @@ from keelmark.core.places import state_folder
 from keelmark.core.roots import enclosing_work_tree, is_marked
 from keelmark.core.settings import Settings
 from keelmark.core.settings.daemon import DAEMON
-from keelmark.core.spelling import byte_size, counted
+from keelmark.core.spelling import byte_size, counted, short_path
 from keelmark.daemon import control
 
 OLDEST_GIT = (2, 30)
@@ -119,8 +119,8 @@ def _agent(health: AgentHealth, root: str | None) -> Iterator[Check]:
     faulty = {each: fault for each in health.hooks if (fault := installing.fault_of(each))}
     for each, fault in faulty.items():
         verdict = Verdict.UNKNOWN if each.state is State.UNREADABLE else Verdict.PROBLEM
-        yield Check(agent, verdict, f"{installing.shown(each.file, root)}: {fault}", _repair(each, root))
-    places = " and ".join(installing.shown(each.file, root) for each in health.hooks if each.works)
+        yield Check(agent, verdict, f"{short_path(each.file, root)}: {fault}", _repair(each, root))
+    places = " and ".join(short_path(each.file, root) for each in health.hooks if each.works)
     if places and health.last_fired:
         yield Check(agent, Verdict.OK, f"last fired {clock.ago(health.last_fired)}; hooks in {places}")
     elif places:
@@ -134,7 +134,7 @@ def _agent(health: AgentHealth, root: str | None) -> Iterator[Check]:
 
 def _repair(found: HookFile, root: str | None) -> str:
     if found.state is State.DISABLED:
-        return f"Switch hooks on again in {installing.shown(found.file, root)}."
+        return f"Switch hooks on again in {short_path(found.file, root)}."
     command = f"keelmark hooks install --agent {found.agent}{' --user' if found.scope == 'user' else ''}"
     return f"{'Mend the file, then' if found.state is State.UNREADABLE else 'Repair it'}: {command}"
 

@@ -10,6 +10,7 @@ from keelmark.cli.agents import installing
 from keelmark.cli.output import Command, Styled, finish, say, table
 from keelmark.core import workspaces
 from keelmark.core.errors import Exit, KeelmarkError, explained
+from keelmark.core.spelling import short_path
 
 _user_option = click.option("--user", is_flag=True, help="In your own configs, which every project uses.")
 
@@ -89,7 +90,7 @@ def status(named: tuple[str, ...], user: bool) -> None:
 def _rows(agent: str, files: tuple[HookFile, ...], root: str | None) -> list[list[str | Styled]]:
     rows: list[list[str | Styled]] = []
     for each in files:
-        place = installing.shown(each.file, root)
+        place = short_path(each.file, root)
         if fault := installing.fault_of(each):
             rows.append(
                 [

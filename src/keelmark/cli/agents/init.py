@@ -14,6 +14,7 @@ from keelmark.cli.output import Command, Styled, finish, say, warn
 from keelmark.cli.progress_bar import progress_bar
 from keelmark.core import workspaces
 from keelmark.core.errors import Exit, explained
+from keelmark.core.spelling import first_few
 
 _MOST_NAMED = 6
 
@@ -88,6 +89,5 @@ def _tell(result: Initialised, changes: installing.Changes) -> None:
 
 
 def _ignored(ignored: tuple[LeftOut, ...]) -> str:
-    names = ", ".join(each.path for each in ignored[:_MOST_NAMED])
-    more = f" and {len(ignored) - _MOST_NAMED:,} more" if len(ignored) > _MOST_NAMED else ""
-    return f"ignored files ({names}{more})" if ignored else "ignored files (none now)"
+    names = first_few([each.path for each in ignored], _MOST_NAMED)
+    return f"ignored files ({names})" if ignored else "ignored files (none now)"

@@ -11,9 +11,9 @@ from keelmark.agents.hooks import hooked_agents, hooks_of
 from keelmark.agents.install import setup
 from keelmark.agents.install.setup import Action, HookFile, Outcome, State
 from keelmark.cli.output import Styled, say, table
-from keelmark.core import paths, roots
+from keelmark.core import roots
 from keelmark.core.errors import KeelmarkError
-from keelmark.core.spelling import counted
+from keelmark.core.spelling import counted, short_path
 
 agent_option = click.option(
     "--agent",
@@ -75,7 +75,7 @@ def install(named: Sequence[str], root: str | None, program: str, *, skills: boo
     written = [each.file for each in hooks if each.action is Action.INSTALLED]
     if root and (seen := setup.seen_by_git(root, written)):
         advice.append(
-            f"Keep {', '.join(shown(path, root) for path in seen)} out of commits, or use --user: "
+            f"Keep {', '.join(short_path(path, root) for path in seen)} out of commits, or use --user: "
             "the hooks name a path on this machine, and do nothing on another."
         )
     installed = setup.install_skills(agents or hooked_agents(), root) if skills else []
@@ -85,7 +85,7 @@ def install(named: Sequence[str], root: str | None, program: str, *, skills: boo
 def _advice(outcome: Outcome, root: str | None) -> list[str]:
     hooks, advice = hooks_of(outcome.name), []
     if setup.inspect_hooks(outcome.name, root).state is State.DISABLED:
-        advice.append(f"All of {hooks.title}'s hooks are switched off in {shown(outcome.file, root)}.")
+        advice.append(f"All of {hooks.title}'s hooks are switched off in {short_path(outcome.file, root)}.")
     if outcome.action is Action.INSTALLED:
         advice += filter(None, (hooks.advice, root and hooks.project_advice))
     return advice
@@ -104,9 +104,9 @@ def tell(changes: Changes) -> None:
 
 def _row(outcome: Outcome, root: str | None) -> list[str | Styled]:
     action = Styled(outcome.action.replace("_", " "), _ACTION_STYLES.get(outcome.action, "green"))
-    place = shown(outcome.file, root)
+    place = short_path(outcome.file, root)
     if os.path.islink(outcome.file):
-        place += f" -> {shown(os.path.realpath(outcome.file), root)}"
+        place += f" -> {short_path(os.path.realpath(outcome.file), root)}"
     return [outcome.name, action, f"{place}: {outcome.problem}" if outcome.problem else place]
 
 
@@ -118,14 +118,6 @@ def _skill_rows(changes: Changes) -> list[list[str | Styled]]:
     return [
         _row(each, changes.root) for each in (*folders, *(each for each in changes.skills if each.problem))
     ]
-
-
-def shown(path: str, root: str | None) -> str:
-    """A path from the project's top, or else from the home folder."""
-    if root and paths.is_within(path, root):
-        return os.path.relpath(path, root)
-    home = os.path.expanduser("~")
-    return f"~/{os.path.relpath(path, home)}" if paths.is_within(path, home) else path
 
 
 def hook_files(agent: str, root: str | None) -> tuple[HookFile, ...]:

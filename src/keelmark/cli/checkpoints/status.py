@@ -9,7 +9,7 @@ from keelmark.cli.checkpoints.shared import change_row, opened, some_rows, step_
 from keelmark.cli.output import Command, Styled, finish, say, table, warn
 from keelmark.core import clock
 from keelmark.core.errors import Exit, KeelmarkError
-from keelmark.core.spelling import byte_size, counted
+from keelmark.core.spelling import byte_size, counted, first_few
 
 
 @click.command(cls=Command, examples=["keelmark status", "keelmark status --json"])
@@ -50,8 +50,7 @@ def _tell(found: Status) -> None:
     tell_skipped(found.skipped)
     if found.ignored:
         names = [each.path for each in found.ignored]
-        more = f" and {len(names) - 6:,} more" if len(names) > 6 else ""
-        say(Styled(f"Left out by rule: {', '.join(names[:6])}{more}", "dim"))
+        say(Styled(f"Left out by rule: {first_few(names, 6)}", "dim"))
     if found.misses:
         say(Styled(f"{counted(len(found.misses), 'missed checkpoint')} in the last week:", "red"))
         some_rows(

@@ -7,16 +7,15 @@ so sending it twice leaves one copy.
 import gzip
 import io
 import json
-import os
 import re
 from dataclasses import dataclass
 from typing import Any
 
-from keelmark.core import clock, hashing, paths
+from keelmark.core import clock, hashing
 from keelmark.core.errors import KeelmarkError, require_version
 from keelmark.core.gaps import GapReason, Unreadable
 from keelmark.core.masking import mask_secrets
-from keelmark.core.spelling import readable
+from keelmark.core.spelling import readable, short_path
 from keelmark.sweeps.model import Item, Scope, Skipped, Sweep
 
 try:
@@ -115,10 +114,7 @@ def _gap_row(gap: Skipped) -> dict[str, object]:
 
 def _shareable(path: str) -> str:
     """With `~` for the home folder, so that one place has one spelling on every host."""
-    home = os.path.expanduser("~").rstrip("/")
-    if home and paths.is_within(path, home):
-        path = "~" + path[len(home) :]
-    return "/".join(map(mask_secrets, readable(path).split("/")))
+    return "/".join(map(mask_secrets, readable(short_path(path)).split("/")))
 
 
 def decode(data: bytes) -> tuple[dict[str, Any], list[bytes]]:
