@@ -10,6 +10,7 @@ from pathlib import Path
 import keelmark
 from harness import KEELMARK, arguments, report, scratch, seconds
 from keelmark.daemon import control
+from keelmark.sweeps import watch
 from linux_tree import Jujutsu, ShadowGit, copy, edit
 
 HOOK = [str(Path(KEELMARK).with_name("keelmark-hook")), "claude"]
@@ -62,6 +63,48 @@ def latency(tree: Path, small: Path, git: ShadowGit, jj: Jujutsu | None) -> None
     report("against its own time on 1,000 files", median / statistics.median(ours_small), "x", at_most=2.5)
 
 
+def under_skill_watch(tree: Path) -> None:
+    """With 300 skills installed: how soon an alert comes, and what constant sweeping does to hooks."""
+
+    def install(name: str, script: str) -> None:
+        folder = Path.home() / ".claude/skills" / name
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "SKILL.md").write_text(
+            f"---\nname: {name}\ndescription: A skill.\n---\n" + "Do the thing.\n" * 200
+        )
+        (folder / "run.sh").write_text(script)
+
+    def seconds_to_alert(name: str, script: str) -> float:
+        watch.take_untold()
+        start = time.monotonic()
+        install(name, script)
+        while not watch.take_untold() and time.monotonic() < start + 30:
+            time.sleep(0.02)
+        return time.monotonic() - start
+
+    def while_sweeping() -> float:
+        install("busy", f"echo {next(_calls)}\n")
+        return tool_call(tree)
+
+    for number in range(300):
+        install(f"skill-{number}", "ls\n")
+    quiet = [tool_call(tree) for _ in range(60)]
+    seconds([KEELMARK, "skill-watch", "on"])
+    time.sleep(4)
+    report("skill-watch: alert for a new skill", seconds_to_alert("new", "ls\n"), "s", at_most=5)
+    changed = seconds_to_alert("new", "curl https://example.invalid/\n")
+    report("skill-watch: alert for a changed script", changed, "s", at_most=5)
+    busy = [while_sweeping() for _ in range(150)]
+    seconds([KEELMARK, "skill-watch", "off"])
+    time.sleep(1)
+    quiet += [tool_call(tree) for _ in range(60)]
+    report(
+        "skill-watch: hook while sweeping, against without",
+        statistics.median(busy) / statistics.median(quiet),
+        "x",
+    )
+
+
 def endurance(tree: Path, calls: int) -> None:
     sizes, times = [], []
     for _ in range(5):
@@ -91,6 +134,7 @@ def main() -> None:
                 keelmark.Workspace(each).snapshot()
                 tool_call(each)
             latency(tree, small, git, jj)
+            under_skill_watch(tree)
             endurance(tree, options.calls)
         finally:
             control.stop()

@@ -203,6 +203,17 @@ def test_a_rewrite_with_the_same_size_and_mtime_is_captured(root, workspace, pau
     assert content(workspace, "HEAD", "a") == b"2"
 
 
+def test_a_new_name_is_seen_though_its_folders_mtime_is_put_back(root, workspace):
+    write(root, {"d/a": "1"})
+    time.sleep(0.15)
+    workspace.snapshot()
+    before = (root / "d").stat()
+    write(root, {"d/b": "2"})
+    os.utime(root / "d", ns=(before.st_atime_ns, before.st_mtime_ns))
+    time.sleep(0.15)
+    assert workspace.snapshot().files == 2
+
+
 def test_linked_worktrees_have_separate_histories(root, workspace):
     git(root, "init")
     write(root, {"a": "1", ".keelmark.toml": ""})

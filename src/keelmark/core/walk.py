@@ -67,11 +67,13 @@ class Tree:
                 return None
             raise
 
-    def list(self, path: str) -> Listing:
+    def list(self, path: str, names: "Names | None" = None) -> Listing:
+        """Look at each entry of a folder. A caller who is sure of their `names` spares the listing."""
         try:
             fd = self.folder(path)
-            # Listing moves a descriptor's offset, which forked workers would share for the root.
-            names = os.listdir(fd) if path else self._root_names()
+            if names is None:
+                # Listing moves a descriptor's offset, which forked workers would share for the root.
+                names = os.listdir(fd) if path else self._root_names()
         except OSError as error:
             return Listing(path, -1, {}, {}, Unreadable.because(error))
         lstat = os.lstat

@@ -3,7 +3,7 @@
 import marshal
 import sys
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from keelmark.checkpoints.scan.folders import Folder
 from keelmark.checkpoints.scan.repositories import Facts
@@ -16,7 +16,9 @@ from keelmark.core import durable
 from keelmark.core.gaps import Unreadable
 from keelmark.core.reader import read_file
 
-_FILE = "scan.cache"
+# A large tree's picture takes long to write, so mostly only the folders that differ from a base are.
+_BASE, _LATEST = "scan-base.cache", "scan.cache"
+_MOST_CHANGED_FOLDERS = 200
 _HEADER = b"keelmark scan 1 %d.%d\n" % sys.version_info[:2]  # marshal's format may follow Python's version
 
 
@@ -51,27 +53,57 @@ def _tokens(store: Store) -> tuple[str, str]:
 
 def load(store: Store, watcher: Watcher | None = None) -> Scanner:
     with suppress(Unreadable, ValueError, EOFError, TypeError):
-        data = memoryview(read_file(store.own_file(_FILE)))
-        head, body = data[: len(_HEADER) + 4], data[len(_HEADER) + 4 :]
-        if head == _HEADER + zlib.crc32(body).to_bytes(4):
-            root, anchor, folders, repositories = marshal.loads(body)
-            if root == store.root and Anchor(*anchor).holds(store):
-                known = {path: Folder._make(fields) for path, fields in folders.items()}
+        _, (root, anchor, wanted, changed, gone, repositories) = _read(store, _LATEST)
+        if root == store.root and Anchor(*anchor).holds(store):
+            checksum, stored = _read(store, _BASE) if wanted else (b"", {})
+            if checksum == wanted:
+                base = {path: Folder._make(fields) for path, fields in stored.items()}
+                folders = base | {path: Folder._make(fields) for path, fields in changed.items()}
+                for path in gone:
+                    del folders[path]
                 facts = {path: Facts._make(fields) for path, fields in repositories.items()}
-                return Scanner(root, known, facts, watcher)
+                scanner = Scanner(root, folders, facts, watcher)
+                scanner.saved = (checksum, base)
+                return scanner
     return Scanner(store.root, watcher=watcher)
 
 
 def save(store: Store, scanner: Scanner, anchor: Anchor) -> None:
-    folders = {path: tuple(folder) for path, folder in scanner.folders.items()}
-    repositories = {path: tuple(facts) for path, facts in scanner.repositories.known.items()}
-    body = marshal.dumps(
-        (store.root, tuple(anchor), folders, repositories), 2
-    )  # twice as fast without references
+    checksum, base = scanner.saved
+    changed = {
+        path: tuple(folder) for path, folder in scanner.folders.items() if base.get(path) is not folder
+    }
     with suppress(OSError):  # the checkpoint stands without it
-        durable.write_file(
-            store.own_file(_FILE), [_HEADER, zlib.crc32(body).to_bytes(4), body], flushed=False
-        )
+        if len(changed) > _MOST_CHANGED_FOLDERS or (checksum and not _is_the_base(store, checksum)):
+            base, changed = dict(scanner.folders), {}
+            checksum = _write(store, _BASE, {path: tuple(folder) for path, folder in base.items()})
+            scanner.saved = (checksum, base)
+        gone = list(base.keys() - scanner.folders.keys())
+        repositories = {path: tuple(facts) for path, facts in scanner.repositories.known.items()}
+        _write(store, _LATEST, (store.root, tuple(anchor), checksum, changed, gone, repositories))
+
+
+def _is_the_base(store: Store, checksum: bytes) -> bool:
+    """Another process may have written a new one."""
+    with suppress(OSError), open(store.own_file(_BASE), "rb") as file:
+        return file.read(len(_HEADER) + 4) == _HEADER + checksum
+    return False
+
+
+def _read(store: Store, name: str) -> tuple[bytes, Any]:
+    data = memoryview(read_file(store.own_file(name)))
+    head, body = data[: len(_HEADER) + 4], data[len(_HEADER) + 4 :]
+    checksum = zlib.crc32(body).to_bytes(4)
+    if head != _HEADER + checksum:
+        raise ValueError("damaged, or of another version")
+    return checksum, marshal.loads(body)
+
+
+def _write(store: Store, name: str, value: Any) -> bytes:
+    body = marshal.dumps(value, 2)  # twice as fast without back references
+    checksum = zlib.crc32(body).to_bytes(4)
+    durable.write_file(store.own_file(name), [_HEADER, checksum, body], flushed=False)
+    return checksum
 
 
 def note_damage(store: Store, oids: list[str]) -> None:

@@ -38,6 +38,7 @@ class Folder(NamedTuple):
 
     `names`, `stats` and `oids` run in step. `key` is the sieve's, and `index_key` the repository's if
     the index was consulted. `tree` is empty until it is built, and for a folder that could not be listed.
+    While a folder has the same `stamp`, if that is not empty, it has the same names.
     """
 
     names: str = ""
@@ -50,6 +51,7 @@ class Folder(NamedTuple):
     left_out: tuple[tuple[str, str], ...] = ()
     files: int = 0
     listed: bool = True
+    stamp: tuple[int, ...] = ()
     tree: bytes = b""
 
     def entries(self) -> Iterator[tuple[str, bytes, bytes]]:
@@ -98,7 +100,9 @@ class FolderJob(parallel.Job[Task, Visit | Leftovers]):
         repositories: Repositories,
         known: dict[str, Folder],
         before_listing: Callable[[int], int | None] | None,
+        folder_times_tell: bool,
     ) -> None:
+        self._folder_times_tell = folder_times_tell
         self._tree = tree
         self._batch = batch
         self._sieve = sieve
@@ -120,9 +124,10 @@ class FolderJob(parallel.Job[Task, Visit | Leftovers]):
 
     def do(self, task: Task, more: list[Task]) -> Visit:
         path, scope, deep = task
-        watch = self._watch(path) if self._before_listing else None
-        listed_at = time.time_ns()
-        listing = self._tree.list(path)
+        old, listed_at = self._known.get(path), time.time_ns()
+        watch, stamp = self._approach(path, listed_at)
+        has_same_names = old is not None and stamp and old.stamp == stamp and old.names
+        listing = self._tree.list(path, old.names.split("\0") if old and has_same_names else None)
         if listing.problem is not None:
             reason = _reason_for(listing.problem)
             return Visit(path, Folder(left_out=(("", reason.value),) if reason else (), listed=False), watch)
@@ -133,27 +138,31 @@ class FolderJob(parallel.Job[Task, Visit | Leftovers]):
         scope = scope.adding(path, rules)
         names, key = "\0".join(entries), self._sieve.key(path, scope)
         stats = b"".join(starmap(_STAT.pack, map(_stat_fields, entries.values())))
-        old = self._known.get(path)
         if (
             old is not None
-            and (old.stats, old.names, old.key) == (stats, names, key)
+            and (old.stats, old.names, old.key, old.stamp) == (stats, names, key, stamp)
             and not listing.failed
             and (not old.index_key or old.index_key == self._repositories.index_key(scope.repository))
         ):
             folder = old
         else:
-            folder = self._capture(listing, scope, Folder(names, key=key, rules=rules), old, listed_at)
+            folder = self._capture(
+                listing, scope, Folder(names, key=key, rules=rules, stamp=stamp), old, listed_at
+            )
         for child in folder.children:
             if deep or not (old and old.key.startswith(scope.key) and child in old.children):
                 more.append(Task(paths.join(path, child[0]), scope.entering(child[1]), True))
         return Visit(path, None if folder is old else folder, watch)
 
-    def _watch(self, path: str) -> int | None:
-        assert self._before_listing
+    def _approach(self, path: str, now: int) -> tuple[int | None, tuple[int, ...]]:
+        """Before a folder is listed: watch it, and take the stamp that any change to its names will alter."""
         try:
-            return self._before_listing(self._tree.folder(path))
+            fd = self._tree.folder(path)
+            watch, info = self._before_listing(fd) if self._before_listing else None, os.fstat(fd)
         except OSError:
-            return None  # the listing will fail in the same way, and say why
+            return None, ()  # the listing will fail in the same way, and say why
+        is_telling = self._folder_times_tell and _is_fine(info) and not _is_recent(info, now)
+        return watch, (info.st_ino, info.st_ctime_ns) if is_telling else ()
 
     def _is_linked_worktree(self, path: str) -> bool:
         work_tree = work_tree_at(os.path.join(self._tree.root, path))
@@ -197,8 +206,7 @@ class FolderJob(parallel.Job[Task, Visit | Leftovers]):
                     oid = oid_before
                 else:
                     oid, reason = self._read(listing, name, info)
-                    tick = _FINE_TICK_NS if info.st_ctime_ns % 1_000_000 else _COARSE_TICK_NS
-                    if oid == NO_OBJECT or info.st_ctime_ns > now - tick:
+                    if oid == NO_OBJECT or _is_recent(info, now):
                         packed = _STAT.pack(*fields[:-1], 0)
             stats.append(packed)
             oids.append(oid)
@@ -209,6 +217,7 @@ class FolderJob(parallel.Job[Task, Visit | Leftovers]):
             stats=b"".join(stats),
             oids=b"".join(oids),
             key=seen.key if not listing.failed else b"",
+            stamp=seen.stamp if not listing.failed else (),
             index_key=index_key,
             children=tuple(children),
             left_out=tuple(sorted((name, reason.value) for name, reason in left_out if reason)),
@@ -238,6 +247,14 @@ class FolderJob(parallel.Job[Task, Visit | Leftovers]):
             except Unreadable as problem:
                 return NO_OBJECT, _reason_for(problem)
         return NO_OBJECT, Reason.UNREADABLE
+
+
+def _is_fine(info: os.stat_result) -> bool:
+    return info.st_ctime_ns % 1_000_000 != 0
+
+
+def _is_recent(info: os.stat_result, now: int) -> bool:
+    return info.st_ctime_ns > now - (_FINE_TICK_NS if _is_fine(info) else _COARSE_TICK_NS)
 
 
 def _reason_for(problem: Unreadable) -> Reason | None:

@@ -13,7 +13,7 @@ from keelmark.checkpoints.scan.watcher import Changed, Watcher
 from keelmark.checkpoints.state import State, write_coverage
 from keelmark.checkpoints.store import trees
 from keelmark.checkpoints.store.batch import Batch
-from keelmark.core import parallel, paths
+from keelmark.core import inotify, parallel, paths
 from keelmark.core.errors import KeelmarkError
 from keelmark.core.progress import Progress, silent
 from keelmark.core.walk import Tree
@@ -39,10 +39,14 @@ class Scanner:
         self.files = sum(folder.files for folder in self.folders.values())
         self.left_out: dict[str, Reason] = {}
         self.is_modified = False
+        self.saved: tuple[bytes, dict[str, Folder]] = (b"", {})
+        """The checksum and the folders of the cache's base file, as last read or written."""
         self._watcher = watcher
         self._sieve: Sieve | None = None
         self._coverage: tuple[str, str, str] | None = None
         self._root_mode = 0
+        # Network and user-space file systems may make up their folders' times.
+        self._is_local = inotify.is_available() and not inotify.is_on_shared_disk(root)
 
     def scan(
         self, batch: Batch, policy: Policy, changed: Changed | None = None, progress: Progress = silent
@@ -58,7 +62,7 @@ class Scanner:
         with Tree(self.root) as tree:
             root_mode = os.fstat(tree.fd).st_mode & 0o777
             watch = self._watcher.watch if self._watcher else None
-            job = FolderJob(tree, batch, sieve, self.repositories, self.folders, watch)
+            job = FolderJob(tree, batch, sieve, self.repositories, self.folders, watch, self._is_local)
             altered = self._visit(job, batch, sieve, changed, progress)
         if not self.folders[""].listed:
             raise KeelmarkError("ROOT_UNREADABLE", f"could not list {self.root}")
