@@ -10,10 +10,10 @@ from pathlib import Path
 import click
 import pytest
 
+from keelmark import health
 from keelmark.agents.hooks import hooked_agents
 from keelmark.agents.install import whole_files
 from keelmark.cli import commands
-from keelmark.cli.agents import health
 from keelmark.core.misses import log_miss
 from keelmark.daemon.control import DaemonStatus, WorkerStatus
 from support.command import PROGRAM

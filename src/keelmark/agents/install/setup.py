@@ -61,6 +61,17 @@ class HookFile:
     def works(self) -> bool:
         return self.state is State.INSTALLED and bool(self.program_exists)
 
+    @property
+    def fault(self) -> str | None:
+        """Why hooks that are, or may be, in the file will not do their job."""
+        if self.program_exists is False:
+            return f"{self.program} is missing, or cannot run"
+        return {
+            State.OUTDATED: "keelmark's entries are incomplete or out of date",
+            State.DISABLED: "all hooks are switched off",
+            State.UNREADABLE: self.problem,
+        }.get(self.state)
+
 
 def agents_on_machine() -> list[str]:
     """The agents that have a program on the PATH, or a folder of their own. None of them is started."""
@@ -81,6 +92,11 @@ def remove_hooks(agent: str, root: str | None) -> Outcome:
     path, editor = _hook_file(agent, root), _editor(agent)
     empty = b"{}\n" if isinstance(editor, Entries) else b""
     return _attempt(agent, path, Action.REMOVED, partial(files.remove_from, path, editor.strip, empty))
+
+
+def hook_files(agent: str, root: str | None) -> tuple[HookFile, ...]:
+    """The project's file, if there is a project, and then the user's."""
+    return tuple(inspect_hooks(agent, scope) for scope in dict.fromkeys((root, None)))
 
 
 def inspect_hooks(agent: str, root: str | None) -> HookFile:

@@ -3,9 +3,9 @@
 import click
 
 from keelmark.cli.agents import installing
-from keelmark.cli.agents.health import Health, Verdict, examine
 from keelmark.cli.output import Command, Styled, finish, say, table
 from keelmark.core.errors import Exit
+from keelmark.health import Health, Verdict, examine
 
 _STYLES = {Verdict.OK: "green", Verdict.WARNING: "yellow", Verdict.UNKNOWN: "magenta", Verdict.PROBLEM: "red"}
 

@@ -5,7 +5,7 @@ import click
 from keelmark.agents.hooks import hooked_agents
 from keelmark.agents.install import setup
 from keelmark.agents.install.program import find_program
-from keelmark.agents.install.setup import Action, HookFile, State
+from keelmark.agents.install.setup import Action, HookFile, State, hook_files
 from keelmark.cli.agents import installing
 from keelmark.cli.output import Command, Styled, finish, say, table
 from keelmark.core import workspaces
@@ -80,7 +80,7 @@ def status(named: tuple[str, ...], user: bool) -> None:
     """Say where each agent's hooks are installed."""
     root = None if user else installing.project_root_if_any()
     agents = installing.checked(named) or hooked_agents()
-    found = {agent: installing.hook_files(agent, root) for agent in agents}
+    found = {agent: hook_files(agent, root) for agent in agents}
     everything = [each for files in found.values() for each in files]
     rows = [row for agent, files in found.items() for row in _rows(agent, files, root)]
     complete = all(each.state is not State.UNREADABLE for each in everything)
@@ -91,7 +91,7 @@ def _rows(agent: str, files: tuple[HookFile, ...], root: str | None) -> list[lis
     rows: list[list[str | Styled]] = []
     for each in files:
         place = short_path(each.file, root)
-        if fault := installing.fault_of(each):
+        if fault := each.fault:
             rows.append(
                 [
                     agent,

@@ -9,7 +9,7 @@ import click
 
 from keelmark.agents.hooks import hooked_agents, hooks_of
 from keelmark.agents.install import setup
-from keelmark.agents.install.setup import Action, HookFile, Outcome, State
+from keelmark.agents.install.setup import Action, Outcome, State
 from keelmark.cli.output import Styled, say, table
 from keelmark.core import roots
 from keelmark.core.errors import KeelmarkError
@@ -118,18 +118,3 @@ def _skill_rows(changes: Changes) -> list[list[str | Styled]]:
     return [
         _row(each, changes.root) for each in (*folders, *(each for each in changes.skills if each.problem))
     ]
-
-
-def hook_files(agent: str, root: str | None) -> tuple[HookFile, ...]:
-    return tuple(setup.inspect_hooks(agent, scope) for scope in dict.fromkeys((root, None)))
-
-
-def fault_of(found: HookFile) -> str | None:
-    """Why hooks that are, or may be, in a file will not do their job."""
-    if found.program_exists is False:
-        return f"{found.program} is missing, or cannot run"
-    return {
-        State.OUTDATED: "keelmark's entries are incomplete or out of date",
-        State.DISABLED: "all hooks are switched off",
-        State.UNREADABLE: found.problem,
-    }.get(found.state)

@@ -1,4 +1,4 @@
-"""The checks of `keelmark doctor`. They span the agents, the store and the daemon, so they live up here."""
+"""The checks of `keelmark doctor`. They span the agents, the store and the daemon."""
 
 import os
 import re
@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from keelmark.agents.hooks import hooked_agents, hooks_of
-from keelmark.agents.install.setup import HookFile, State, agents_on_machine
+from keelmark.agents.install.setup import HookFile, State, agents_on_machine, hook_files
 from keelmark.checkpoints.policy import disabled_by
 from keelmark.checkpoints.workspace import Workspace
-from keelmark.cli.agents import installing
 from keelmark.core import clock, git, workspaces
 from keelmark.core.errors import KeelmarkError
 from keelmark.core.firings import last_fired
@@ -73,7 +72,7 @@ def examine(root: str | None) -> Health:
         fired, unseen = {}, [_unknown("firings", error)]
     agents = []
     for agent in hooked_agents():
-        files = installing.hook_files(agent, root)
+        files = hook_files(agent, root)
         installed = any(each.program for each in files)
         agents.append(AgentHealth(agent, agent in present, installed, fired.get(agent), files))
     checks = (
@@ -116,7 +115,7 @@ def _workspace(root: str) -> Check:
 
 def _agent(health: AgentHealth, root: str | None) -> Iterator[Check]:
     agent = health.agent
-    faulty = {each: fault for each in health.hooks if (fault := installing.fault_of(each))}
+    faulty = {each: fault for each in health.hooks if (fault := each.fault)}
     for each, fault in faulty.items():
         verdict = Verdict.UNKNOWN if each.state is State.UNREADABLE else Verdict.PROBLEM
         yield Check(agent, verdict, f"{short_path(each.file, root)}: {fault}", _repair(each, root))
