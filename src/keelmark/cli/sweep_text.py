@@ -44,7 +44,7 @@ def show_sweep(sweep: Sweep, alerts: "Sequence[Alert]", everything: bool) -> Non
         say()
     if news := [alert for alert in alerts if not alert.rule_ids]:
         say("Since the last sweep:")
-        _some([alert.describe() for alert in news])
+        _say_first_lines([alert.describe() for alert in news])
         say()
     say(_summary(sweep), Styled(f" Sweep {sweep.sweep_id}.", "dim"))
     if sweep.flagged:
@@ -129,7 +129,7 @@ def _name(name: str) -> str:
     return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
 
 
-def _some(lines: Sequence[str]) -> None:
+def _say_first_lines(lines: Sequence[str]) -> None:
     for line in lines[:_MOST_DETAILS]:
         say(f"  {line}")
     if len(lines) > _MOST_DETAILS:
@@ -154,7 +154,7 @@ def show_comparison(found: SweepComparison) -> None:
             status = Styled(f"{drift.status:<9}", _COLOURS[drift.status])
             name = Styled(drift.name, "bold")
             say(status, f"{drift.kind.label} ", name, f" ({drift.agent}) {short_path(drift.path)}")
-            _some(_details(drift))
+            _say_first_lines(_details(drift))
     counts = ", ".join(f"{found.count(status):,} {status}" for status in Status)
     say(f"From {found.from_} to {found.to}: {counts if found.items else 'neither sweep holds an item'}.")
 
@@ -189,7 +189,7 @@ def show_moved(moved: "Moved") -> None:
         Styled(item.name, "bold"),
         ":",
     )
-    _some([short_path(path) for path in moved.paths])
+    _say_first_lines([short_path(path) for path in moved.paths])
     if moved.kept_in:
         say(f"It is kept in {short_path(moved.kept_in)}. Restart any agent that has already loaded it.")
         say(f"To put it back: keelmark sweep release {shlex.quote(item.name)}")

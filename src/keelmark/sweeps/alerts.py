@@ -112,12 +112,12 @@ def _alert(
     sweep: Sweep, item: Item, memory: dict[str, Any], earlier: Sequence[Coverage], moved: Container[Identity]
 ) -> Alert | None:
     """What there is to say of an item, which is then remembered as it is now."""
-    key = _short(ascii((str(item.kind), item.path, item.entry)))
+    key = _short_digest(ascii((str(item.kind), item.path, item.entry)))
     is_flagged = item.verdict is Verdict.FLAGGED or item.identity in moved
     # With `auto_quarantine` the move itself is news, also of an item that was flagged before.
     mark = "moved" if item.identity in moved else "flagged"
     state = ",".join([item.content_hash[:16], *([mark, *item.rule_ids] if is_flagged else [])])
-    code = _short(ascii(sorted(part for part in item.parts.items() if not _WORDING.search(part[0]))))
+    code = _short_digest(ascii(sorted(part for part in item.parts.items() if not _WORDING.search(part[0]))))
     last = memory.get(key)
     if last is not None and state in last["told"]:
         if UNREAD not in item.parts.values():
@@ -162,7 +162,7 @@ def _one_for_each_thing(causes: Sequence[tuple[Item, Alert]]) -> tuple[Alert, ..
     return tuple(things.values())
 
 
-def _short(text: str) -> str:
+def _short_digest(text: str) -> str:
     return hashing.sha256(text.encode())[:16]
 
 

@@ -139,7 +139,7 @@ def _damage_named(path: str) -> Iterator[None]:
         ) from None
 
 
-def identity_of(folder: str) -> tuple[int, int] | None:
+def device_and_inode(folder: str) -> tuple[int, int] | None:
     try:
         info = os.stat(folder)
     except (FileNotFoundError, NotADirectoryError):
@@ -170,7 +170,11 @@ def journals_touching(root: str) -> Iterator[Journal]:
             continue
         with _damage_named(path):
             home, identity = str(heading["root"]), tuple(heading.get("identity", ()))
-            if paths.is_within(home, root) or paths.is_within(root, home) or identity == identity_of(root):
+            if (
+                paths.is_within(home, root)
+                or paths.is_within(root, home)
+                or identity == device_and_inode(root)
+            ):
                 require_version(f"the journal {path}", heading["version"], VERSION)
                 token = os.path.basename(path).removesuffix(_SUFFIX)
                 device, inode = identity

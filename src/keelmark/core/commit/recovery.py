@@ -4,7 +4,7 @@ import os
 from contextlib import closing, suppress
 from dataclasses import dataclass
 
-from keelmark.core.commit.journal import Journal, identity_of, journals_touching, remove_unpublished
+from keelmark.core.commit.journal import Journal, device_and_inode, journals_touching, remove_unpublished
 from keelmark.core.commit.steps import order_steps
 from keelmark.core.commit.transaction import Transaction
 from keelmark.core.errors import explained
@@ -70,7 +70,7 @@ def _whereabouts(journal: Journal, asked: str) -> str | None:
     required: the name, the inode, and a spare name of this commit inside.
     """
     for place in (journal.root, asked):
-        if identity := identity_of(place):
+        if identity := device_and_inode(place):
             signs = (place == journal.root) + (identity[1] == journal.identity[1])
             if signs == 2 or (signs == 1 and _holds_spares(journal, place)):
                 return place
