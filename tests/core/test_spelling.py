@@ -14,6 +14,7 @@ from keelmark.core.spelling import (
     counted,
     exact_path,
     first_few,
+    git_quoted,
     jsonable,
     printable,
     readable,
@@ -87,3 +88,8 @@ def test_a_path_is_shortened_only_at_a_whole_folder(monkeypatch):
     assert short_path("/home/me/apple", "/home/me/app") == "~/apple"
     monkeypatch.setenv("HOME", "/")
     assert short_path("/etc") == "/etc"
+
+
+def test_a_name_in_a_diff_is_quoted_unless_it_is_plain():
+    assert git_quoted("a/my café") == "a/my café"
+    assert git_quoted('a/"\n\udcff\u202e') == r'"a/\042\012\377\342\200\256"'

@@ -1,7 +1,6 @@
 """A unified diff of changes, in the form that git prints and `git apply` reads."""
 
 import io
-import re
 from collections.abc import Iterable, Iterator
 
 from keelmark.bundles.changes import (
@@ -10,11 +9,10 @@ from keelmark.bundles.changes import (
     with_renames_joined,
 )
 from keelmark.bundles.line_matching import Difference, differences
-from keelmark.core.spelling import byte_size
+from keelmark.core.spelling import byte_size, git_quoted
 
 _CONTEXT = 3
 _LARGEST_SHOWN = 4 << 20
-_NEEDS_QUOTING = re.compile(r'[\x00-\x1f\x7f"\\]')
 
 
 def diff_lines(changes: Iterable[FileChange]) -> Iterator[str]:
@@ -26,7 +24,7 @@ def diff_lines(changes: Iterable[FileChange]) -> Iterator[str]:
 
 def _file_diff(change: FileChange) -> Iterator[str]:
     old, new, former = change.old, change.new, change.renamed_from or change.path
-    left, right = _quoted(f"a/{former}"), _quoted(f"b/{change.path}")
+    left, right = git_quoted(f"a/{former}"), git_quoted(f"b/{change.path}")
     yield f"diff --git {left} {right}"
     if old and new and old.mode != new.mode:
         yield from (f"old mode 100{old.mode:03o}", f"new mode 100{new.mode:03o}")
@@ -37,8 +35,8 @@ def _file_diff(change: FileChange) -> Iterator[str]:
     if change.renamed_from:
         yield from (
             "similarity index 100%",
-            f"rename from {_quoted(former)}",
-            f"rename to {_quoted(change.path)}",
+            f"rename from {git_quoted(former)}",
+            f"rename to {git_quoted(change.path)}",
         )
     sizes = [state.content.size if state else 0 for state in (old, new)]
     if not any(sizes) or (old and new and old.content.sha256 == new.content.sha256):
@@ -55,11 +53,6 @@ def _file_diff(change: FileChange) -> Iterator[str]:
     for sign, name in (("---", left), ("+++", right)):
         yield f"{sign} {name}\t" if " " in name else f"{sign} {name}"
     yield from _hunks(_lines(before), _lines(after))
-
-
-def _quoted(name: str) -> str:
-    escaped = _NEEDS_QUOTING.sub(lambda found: f"\\{ord(found[0]):03o}", name)
-    return name if escaped == name else f'"{escaped}"'
 
 
 def _bytes(state: FileState | None) -> bytes:

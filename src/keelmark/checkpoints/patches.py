@@ -21,6 +21,7 @@ from keelmark.core import git, paths
 from keelmark.core.commit.changes import Kind, Version
 from keelmark.core.gaps import GapReason, Unreadable
 from keelmark.core.reader import read_file, read_link
+from keelmark.core.spelling import git_quoted
 from keelmark.core.walk import Tree
 
 LARGEST_TEXT = 16 << 20
@@ -43,7 +44,7 @@ class Patch:
 
     def unified(self) -> Iterator[str]:
         """The lines of a diff in git's form."""
-        old, new = (_quoted(f"{side}/{self.path}") for side in "ab")
+        old, new = (git_quoted(f"{side}/{self.path}") for side in "ab")
         yield f"diff --git {old} {new}"
         if self.status == "added":
             yield f"new file mode {self.new_mode}"
@@ -57,16 +58,6 @@ class Patch:
             yield f"--- {'/dev/null' if self.status == 'added' else old}"
             yield f"+++ {'/dev/null' if self.status == 'deleted' else new}"
             yield from self.lines
-
-
-def _quoted(path: str) -> str:
-    if path.isprintable() and not set(path) & set('"\\'):
-        return path
-    plain = (
-        chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:03o}"
-        for byte in os.fsencode(path)
-    )
-    return f'"{"".join(plain)}"'
 
 
 def _mode(version: Version | None) -> str | None:

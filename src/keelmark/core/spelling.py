@@ -91,6 +91,17 @@ def jsonable(value: Any) -> Any:
     return value
 
 
+def git_quoted(path: str) -> str:
+    """A path as the header of a unified diff needs it: in quotes with octal escapes, unless it is plain."""
+    if path.isprintable() and not set(path) & set('"\\'):
+        return path
+    plain = (
+        chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:03o}"
+        for byte in os.fsencode(path)
+    )
+    return f'"{"".join(plain)}"'
+
+
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
