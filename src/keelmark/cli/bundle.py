@@ -242,7 +242,9 @@ def history(operation_id: str | None, root: str, limit: int | None) -> None:
 @bundle.command(cls=Command, examples=["keelmark bundle undo tea-1", "keelmark bundle undo tea-1 --confirm"])
 @click.argument("operation_id", metavar="ID")
 @root_option
-@click.option("--confirm", "--yes", is_flag=True, help="Do it. Without this, only show what would change.")
+@click.option(
+    "--confirm", "--yes", "-y", is_flag=True, help="Do it. Without this, only show what would change."
+)
 def undo(operation_id: str, root: str, confirm: bool) -> None:
     """Reverse an operation whose files have not changed since."""
     from keelmark.bundles import plan_undo, undo_bundle

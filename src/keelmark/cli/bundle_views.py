@@ -74,7 +74,7 @@ def show_history(history: "History") -> None:
         ]
 
     if history.operations:
-        table(map(row, history.operations), header=["ID", "WHEN", "TYPE", "BYTES", "FILES"])
+        table(map(row, history.operations), header=["id", "when", "type", "bytes", "files"])
     elif not history.gaps:
         say(f"No bundle is recorded for {history.root}.")
     warn(*(f"could not read {gap.path}: {gap.detail}" for gap in history.gaps))

@@ -50,7 +50,7 @@ def list_(wallet: str | None, trigger: str | None, limit: int | None) -> None:
     def render() -> None:
         rows = [(r.id, r.date, ", ".join(r.wallets), r.trigger, r.signal_weight) for r in result.records]
         if rows:
-            table(rows, ("ID", "DATE", "WALLET", "TRIGGER", "WEIGHT"))
+            table(rows, ("id", "date", "wallet", "trigger", "weight"))
         elif not result.gaps:
             say(
                 "No record matches."

@@ -118,7 +118,7 @@ def _show_capture(result: "Capture") -> None:
 
 def _show_cohort(result: "Cohort") -> None:
     rows = [(each.id or "-", each.alias, each.weight or "-", _verdict(each)) for each in result.records]
-    table(rows, ("ID", "WALLET", "WEIGHT", "RESULT"))
+    table(rows, ("id", "wallet", "weight", "result"))
     warn(*result.warnings)
     concerned: dict[str, list[str]] = {}
     for each in result.records:

@@ -64,7 +64,7 @@ def _list_items(items: Sequence[Item]) -> None:
         for item in items
     ]
     if rows:
-        table(rows, ["VERDICT", "AGENT", "KIND", "NAME", "WHERE", "CAN"])
+        table(rows, ["verdict", "agent", "kind", "name", "where", "can"])
         say()
 
 
@@ -75,7 +75,7 @@ def _count_items(items: Sequence[Item]) -> None:
         [agent, *(f"{counts[agent, kind]:,}" if counts[agent, kind] else "-" for kind in Kind)]
         for agent in agents
     )
-    table(rows, ["AGENT", *(f"{kind.label}s".upper() for kind in Kind)])
+    table(rows, ["agent", *(f"{kind.label}s".lower() for kind in Kind)])
     say(Styled("`--all` lists each one.", "dim"))
     say()
 
@@ -145,7 +145,7 @@ def show_history(sweeps: Sequence[Sweep]) -> None:
         for each in sweeps
         for counted_rows in [(each.examined, each.flagged, each.skipped)]
     )
-    table(rows, ["SWEEP", "WHEN", "TRIGGER", "ITEMS", "FLAGGED", "GAPS"])
+    table(rows, ["sweep", "when", "trigger", "items", "flagged", "gaps"])
 
 
 def show_comparison(found: SweepComparison) -> None:
@@ -177,7 +177,7 @@ def show_alerts(alerts: "Sequence[Alert]") -> None:
         [clock.ago(alert.time), alert.describe(), Styled(short_path(alert.path), "dim")] for alert in alerts
     ]
     if rows:
-        table(rows, ["WHEN", "WHAT", "WHERE"])
+        table(rows, ["when", "what", "where"])
     else:
         say("No alerts.")
 
