@@ -10,7 +10,10 @@ _UNSUPPORTED = (errno.ENOSYS, errno.EINVAL, errno.ENOTSUP)
 
 @cache
 def _function(name: str) -> Callable[..., int] | None:
-    import ctypes
+    try:
+        import ctypes
+    except ImportError:  # a Python that was built without libffi
+        return None
 
     function: Callable[..., int] | None = getattr(ctypes.CDLL(None, use_errno=True), name, None)
     return function
