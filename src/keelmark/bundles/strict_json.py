@@ -54,6 +54,8 @@ def _refuse_constant(name: str) -> NoReturn:
 def loads(document: str, on_constant: Any = _refuse_constant) -> Any:
     try:
         return json.loads(document, object_pairs_hook=_object, parse_constant=on_constant)
+    except json.JSONDecodeError as fault:
+        raise ValueError(f"{fault}{text.likely_json_mistake(document, fault.pos)}") from None
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 

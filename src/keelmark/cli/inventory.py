@@ -12,7 +12,7 @@ from keelmark.cli.progress_bar import progress_bar
 from keelmark.core.errors import Exit, KeelmarkError
 from keelmark.core.gaps import Unreadable
 from keelmark.core.spelling import byte_size, counted
-from keelmark.core.text import read_text
+from keelmark.core.text import likely_json_mistake, read_text
 from keelmark.inventory.report import FORMS, Form, Inventory
 from keelmark.inventory.take import take_inventory
 
@@ -46,9 +46,10 @@ def _words_in(file: str) -> list[str]:
             raise ValueError("an argument cannot hold a NUL")
         return shlex.split(typed)
     except (Unreadable, ValueError, RecursionError) as fault:
+        cause = likely_json_mistake(fault.doc, fault.pos) if isinstance(fault, json.JSONDecodeError) else ""
         raise KeelmarkError(
             "ARGS_FILE_INVALID",
-            f"could not take arguments from {file}: {fault}",
+            f"could not take arguments from {file}: {fault}{cause}",
             "The file holds one JSON string, such as \"'my project' handoff.md\".",
         ) from fault
 

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 
 from keelmark.core.gaps import GapReason, Unreadable
 from keelmark.core.reader import read_file
@@ -24,3 +25,18 @@ def decode(data: bytes, *, errors: str = "strict", keep_line_ends: bool = False)
 
 def read_text(path: str | os.PathLike[str], *, limit: int) -> str:
     return decode(read_file(path, limit=limit))
+
+
+def likely_json_mistake(document: str, position: int) -> str:
+    """`; ` and a usual cause of a fault at `position`, where the parser only says what it expected."""
+    before, rest = document[:position].rstrip(), document[position:]
+    if not document.strip():
+        return "; it is empty"
+    if rest.startswith("```"):
+        return "; remove the ``` lines"
+    if rest.startswith(("//", "/*", "#")):
+        return "; JSON has no comments"
+    # Python 3.13 points at the comma, and earlier ones at the bracket.
+    if re.match(r",\s*[]}]", rest) or (before.endswith(",") and rest.startswith(("]", "}"))):
+        return "; remove the comma before the closing bracket"
+    return ""
