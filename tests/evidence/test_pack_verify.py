@@ -125,6 +125,14 @@ def test_allowed_signers_are_read_however_they_were_saved(pack, signers, encodin
     assert verify_pack(pack, allowed_signers=signers).signature.signer == "sender@example.invalid"
 
 
+@pytest.mark.parametrize("saved", ["", "\n# nobody yet\n\n"])
+def test_allowed_signers_that_list_nobody_fail_without_blaming_a_line(pack, signers, saved):
+    signers.write_text(saved)
+    found = verify_pack(pack, allowed_signers=signers)
+    assert found.differs and found.signature.status == "unvouched"
+    assert "missing key" not in found.signature.detail
+
+
 @pytest.mark.parametrize("option", ['namespaces="git"', 'valid-before="20200101"'])
 def test_the_limits_on_an_allowed_signer_hold(pack, signers, option):
     signers.write_text(signers.read_text().replace(" ", f" {option} ", 1))

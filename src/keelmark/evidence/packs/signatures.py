@@ -68,7 +68,8 @@ def read_allowed_signers(path: str | os.PathLike[str]) -> str:
         if line and not line.startswith("#") and not re.search(rf"\S[ \t]+{_KEY}", line):
             fault = "has a key, but no name before it" if re.match(_KEY, line) else "has no public key"
             raise KeelmarkError("BAD_ALLOWED_SIGNERS", f"{os.fspath(path)}, line {number} {fault}", hint)
-    return "\n".join(lines) + "\n"
+    # ssh-keygen complains of a blank line, and dropping one would shift the line numbers that it reports.
+    return "".join(f"{line or '#'}\n" for line in lines)
 
 
 def check(message: bytes, signature: bytes, allowed_signers: str | None) -> Signature:
