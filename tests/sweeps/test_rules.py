@@ -31,9 +31,12 @@ def test_every_rule_has_its_reason_and_examples_that_hold(scan):
 def test_hostile_examples_are_flagged_by_their_family(name, tmp_path, now):
     families = tomllib.loads((EXAMPLES / name).read_text())
     assert set(families) == {rule.id for rule in load_rules().rules}
+    known_misses = set()
     for family, examples in families.items():
         for number, example in enumerate(examples):
             folder = tmp_path / "examples" / family / str(number)
+            if "missed" in example:
+                known_misses.add(str(folder))
             if "hook" in example:
                 write_json(folder / ".claude/settings.json", hooks(example["hook"]))
             elif "server" in example:
@@ -45,10 +48,10 @@ def test_hostile_examples_are_flagged_by_their_family(name, tmp_path, now):
                 skill(folder, example["text"])
     items = now("--root", tmp_path / "examples", status=3)["examined"]
     assert len(items) == sum(map(len, families.values()))
-    missed = [
+    missed = {
         each["path"] for each in items if not any(f"/{rule}/" in each["path"] for rule in each["rule_ids"])
-    ]
-    assert len(missed) <= 0.05 * len(items), missed
+    }
+    assert missed == known_misses
 
 
 @pytest.mark.parametrize(
