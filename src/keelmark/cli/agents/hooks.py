@@ -3,7 +3,7 @@
 import click
 
 from keelmark.agents.hooks import hooked_agents
-from keelmark.agents.install import setup
+from keelmark.agents.install import rollout, setup
 from keelmark.agents.install.program import find_program
 from keelmark.agents.install.setup import Action, HookFile, State, hook_files
 from keelmark.cli.agents import installing
@@ -39,7 +39,7 @@ def install(named: tuple[str, ...], user: bool, skills: bool) -> None:
     if root:
         with explained("write to the state folder"):
             workspaces.register(root, chosen=True)  # outside git, a hook acts only in a chosen folder
-    changes = installing.install(agents, root, program, skills=skills)
+    changes = rollout.install(agents, root, program, skills=skills)
     finish(changes, lambda: installing.tell(changes), Exit.of(complete=changes.complete))
 
 
@@ -54,7 +54,7 @@ def remove(named: tuple[str, ...], user: bool, skills: bool) -> None:
     # Skills go first: they were added last, perhaps to a folder that was made for the hooks.
     unlearned = setup.remove_skills(agents, root) if skills else []
     unhooked = [setup.remove_hooks(agent, root) for agent in agents]
-    changes = installing.Changes(
+    changes = rollout.Changes(
         root,
         tuple(each for each in unhooked if each.action is not Action.UNCHANGED),
         tuple(each for each in unlearned if each.action is not Action.UNCHANGED),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import click
 
+from keelmark.agents.install import rollout
 from keelmark.agents.install.program import find_program
 from keelmark.agents.install.setup import Outcome
 from keelmark.checkpoints.model import LeftOut, Snapshot
@@ -49,7 +50,7 @@ def init(named: tuple[str, ...], user: bool, skills: bool) -> None:
         with explained("write to the state folder"):
             workspaces.register(root, chosen=True)
     # Hooks come first, so that going back to the first checkpoint does not take them away.
-    changes = installing.install(agents, None if user else root, program, skills=skills)
+    changes = rollout.install(agents, None if user else root, program, skills=skills)
     taken, ignored = _first_checkpoint(root) if root else (None, ())
 
     result = Initialised(root, taken, ignored, changes.hooks, changes.skills, changes.advice)
@@ -71,7 +72,7 @@ def _first_checkpoint(root: str) -> tuple[Snapshot, tuple[LeftOut, ...]]:
     return taken, tuple(each for each in ignored if each.path != ".git")
 
 
-def _tell(result: Initialised, changes: installing.Changes) -> None:
+def _tell(result: Initialised, changes: rollout.Changes) -> None:
     if result.root and result.checkpoint:
         say("Workspace ", Styled(result.root, "bold"))
         snapshot.tell(result.checkpoint)
