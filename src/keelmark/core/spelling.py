@@ -75,7 +75,7 @@ def jsonable(value: Any) -> Any:
         names = (field.name for field in dataclasses.fields(value))
         value = {name.removesuffix("_"): getattr(value, name) for name in names if name[0] != "_"}
     if isinstance(value, Mapping):
-        plain = {}
+        plain: dict[str, Any] = {}
         for key, item in value.items():
             if type(item) is str and item.isascii():  # nearly every value, so it is worth a short cut
                 plain[readable(key)] = item
