@@ -173,6 +173,10 @@ def test_forget_erases_every_trace_and_leaves_the_file(root, workspace, two, kee
     assert keelmark.error("show", "HEAD", "d/same") == "PATH_LEFT_OUT"
 
 
+def test_forget_refuses_a_mistyped_name(two, keelmark):
+    assert keelmark.error("forget", "a", "typo", "--confirm") == "PATH_NOT_FOUND"
+
+
 def test_forget_says_when_the_bytes_live_on_under_another_name(root, workspace):
     write(root, {"secret": "s3cr3t", "copy": "s3cr3t"})
     workspace.snapshot()

@@ -187,6 +187,17 @@ def test_a_deleted_project_comes_back(root, tmp_path, workspace, good, keelmark,
     assert picture(root) == before
 
 
+def test_a_tracked_but_ignored_file_stays_protected_when_its_repository_is_gone(root, workspace):
+    git(root, "init")
+    write(root, {".gitignore": "*.log\n", "t.log": "tracked"})
+    git(root, "add", "-f", "t.log")
+    workspace.snapshot()
+    shutil.rmtree(root)
+    result = workspace.restore("HEAD", confirm=True)
+    assert workspace.undo(result.checkpoint).delete == (".gitignore", "t.log")
+    assert not workspace.snapshot().created
+
+
 def test_a_root_that_is_another_folder_is_warned_of(root, workspace, good):
     assert workspace.restore(good).warnings == ()
     shutil.rmtree(root)

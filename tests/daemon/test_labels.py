@@ -10,7 +10,7 @@ import pytest
 from keelmark import KeelmarkError, Workspace
 from support.hooks import Agent, fire, fire_in_process
 from support.stores import content
-from support.trees import picture, write
+from support.trees import git, picture, write
 
 CASES = json.loads((Path(__file__).parents[1] / "agents/hook-payloads.json").read_text())
 
@@ -98,6 +98,24 @@ def test_a_failed_edit_that_is_never_reported_casts_doubt_on_one_step_only(works
     for text in "12":
         agent.write("a", text)
     assert steps(workspace, "uncertain") == [(True,), (False,)]
+
+
+def test_a_snapshot_in_mid_call_stays_part_of_the_turn(root, workspace, agent):
+    with agent.using("Bash", command="rm old.py; keelmark snapshot"):
+        (root / "old.py").unlink()
+        workspace.snapshot()
+    assert steps(workspace, "source", "uncertain") == [("manual", True)]
+    assert workspace.undo(turn=True, confirm=True).write == ("old.py",)
+
+
+def test_a_session_that_goes_into_a_nested_repository_keeps_its_workspace(root, workspace, agent):
+    git(root, "init", "sub")
+    agent.prompt("go")
+    agent.root = root / "sub"
+    agent.shell("rm ../old.py")
+    assert workspace.undo(turn=True).write == ("old.py",)
+    Agent(root / "sub", "another session", fire_in_process).prompt("begins there")
+    assert Workspace(root / "sub").list().total == 1
 
 
 def test_double_firing_is_harmless(root, workspace, agent):

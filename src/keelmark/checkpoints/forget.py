@@ -1,5 +1,6 @@
 """Erase paths from every checkpoint, and from the disk space that held them."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -39,8 +40,9 @@ def forget(root: str, settings: Settings, chosen: Sequence[str], *, confirm: boo
     with Store(root).open_for_reading(wait) as store, explained(f"rewrite {store.git_dir}"):
         past = History(store)
         past.resolve("HEAD")
+        holders = [each for each in _whole(past) if _held_files(store.objects, each, chosen) is not None]
+        _require_known(store, holders, chosen)
         if not confirm:
-            holders = [each for each in past.all if _held_files(store.objects, each, chosen) is not None]
             return Forgotten(False, tuple(chosen), len(holders), {})
         with collecting(store, wait):
             with store.locked(wait):
@@ -51,6 +53,26 @@ def forget(root: str, settings: Settings, chosen: Sequence[str], *, confirm: boo
             f"the same bytes as in {path} are still stored, under another name" for path in twins
         )
         return Forgotten(True, tuple(chosen), len(new_ids), new_ids, warnings)
+
+
+def _whole(past: History) -> list[Checkpoint]:
+    """Every checkpoint. One that cannot be read might hold the secret."""
+    steps = past.all
+    if past.unreadable:
+        raise damaged(f"checkpoint {past.unreadable[0][:12]}")
+    return steps
+
+
+def _require_known(store: Store, holders: list[Checkpoint], chosen: Sequence[str]) -> None:
+    """A mistyped name must not read as an erased secret."""
+    forgotten = store.read_note("paths", vital=True).get("forgotten", ())
+    for path in chosen:
+        is_held = (_held_files(store.objects, each, [path]) is not None for each in holders)
+        if not (path in forgotten or os.path.lexists(os.path.join(store.root, path)) or any(is_held)):
+            message = f"{path} is in no checkpoint, and not on the disk"
+            raise KeelmarkError(
+                "PATH_NOT_FOUND", message, "Check the spelling against `keelmark list --deleted`."
+            )
 
 
 def _held_files(objects: ObjectStore, step: Checkpoint, chosen: Sequence[str]) -> dict[str, str] | None:
@@ -72,13 +94,10 @@ def _rewrite_history(store: Store, chosen: Sequence[str]) -> tuple[dict[str, str
     objects, past = store.objects, History(store)
     named = store.read_note("paths", vital=True)
     store.write_note("paths", named | {"forgotten": sorted({*named.get("forgotten", ()), *chosen})})
-    steps = past.all
-    if past.unreadable:
-        raise damaged(f"checkpoint {past.unreadable[0][:12]}")
     rewritten: dict[Checkpoint, Checkpoint] = {}
     erased: dict[str, str] = {}
     with Batch(objects) as batch:
-        for step in steps:
+        for step in _whole(past):
             if (held := _held_files(objects, step, chosen)) is None:
                 continue
             erased |= held

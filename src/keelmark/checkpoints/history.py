@@ -70,7 +70,9 @@ class History:
             return self._start_of(self.turn(back), text)
         position = self._position(base) - back
         if position < 0:
-            raise _not_found(f"{text} goes back past the oldest of the {len(self.refs):,} checkpoints")
+            raise _not_found(
+                f"{text} goes back past the oldest checkpoint; {len(self.refs):,} in all are kept"
+            )
         return self.load(self.refs[position])
 
     def resolve_in_turn(self, text: str) -> Checkpoint:

@@ -24,15 +24,13 @@ class Disk:
     def __init__(self, looker: Looker) -> None:
         self._looker = looker
         self.objects = looker.store.objects
-        self.uncovered: list[str] = []
         self._see(looker.scan())
         self.usual = self.coverage
 
     def uncover(self, to_overwrite: Iterable[str]) -> None:
         """Look at those of the paths that are left out, since whatever is overwritten must first be saved."""
-        self.uncovered = sorted(path for path in set(to_overwrite) if self.usual.reason(path))
-        if self.uncovered:
-            self._see(self._looker.scan(always=self.uncovered, changed={}))
+        if hidden := sorted(path for path in set(to_overwrite) if self.usual.reason(path)):
+            self._see(self._looker.scan(always=hidden, changed={}))
 
     def _see(self, state: State) -> None:
         self.state = state

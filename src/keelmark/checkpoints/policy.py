@@ -1,6 +1,7 @@
 """What a workspace's settings and notes say about capturing it."""
 
 import os
+from collections.abc import Sequence
 
 from keelmark.checkpoints.scan.sieve import Policy
 from keelmark.checkpoints.store.store import Store
@@ -19,6 +20,7 @@ from keelmark.core.settings.checkpoints import (
     MAX_SNAPSHOTS,
 )
 
+MOST_TOUCHED = 2000
 ACTIVITY_NOTE = "activity"
 DISABLED_MARKER = ".qe/.shadow-disabled"
 
@@ -37,6 +39,13 @@ def policy_of(store: Store, settings: Settings) -> Policy:
         touched=tuple(named.get("touched", ())),
         private=(os.path.relpath(state, store.root),) if paths.is_within(state, store.root) else (),
     )
+
+
+def keep_capturing(store: Store, ignored: Sequence[str]) -> None:
+    """Capture these paths from now on, though git ignores them."""
+    note = store.read_note("paths", vital=True)
+    touched = list(dict.fromkeys([*note.get("touched", ()), *ignored]))[-MOST_TOUCHED:]
+    store.write_note("paths", note | {"touched": touched})
 
 
 def lock_wait(settings: Settings) -> float:
@@ -74,11 +83,13 @@ def announce_reductions(store: Store, settings: Settings) -> list[str]:
     return [each for each in now if each not in told]
 
 
+def is_fed_by_hooks(store: Store) -> bool:
+    return os.path.exists(store.own_file(f"{ACTIVITY_NOTE}.json"))
+
+
 def cap_of(store: Store, settings: Settings) -> int:
     """The most checkpoints to keep. Hooks make many more, so the default grows once they feed a workspace."""
     cap, origin = settings.explain(MAX_SNAPSHOTS)
-    if origin in ("default", settings.project_file) and os.path.exists(
-        store.own_file(f"{ACTIVITY_NOTE}.json")
-    ):
+    if origin in ("default", settings.project_file) and is_fed_by_hooks(store):
         return max(cap, CAP_UNDER_HOOKS)
     return cap

@@ -7,9 +7,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict
 
 from keelmark.checkpoints import commits, compare
-from keelmark.checkpoints.left_out import BY_RULE, GAPS
+from keelmark.checkpoints.left_out import BY_RULE, GAPS, Reason
 from keelmark.checkpoints.model import OUTSIDE, Checkpoint, Counts, Label, LeftOut, Snapshot
-from keelmark.checkpoints.policy import announce_reductions, lock_wait, policy_of
+from keelmark.checkpoints.policy import (
+    MOST_TOUCHED,
+    announce_reductions,
+    keep_capturing,
+    lock_wait,
+    policy_of,
+)
 from keelmark.checkpoints.scan import cache
 from keelmark.checkpoints.scan.scanner import Scanner
 from keelmark.checkpoints.scan.watcher import Changed, Watcher
@@ -17,7 +23,7 @@ from keelmark.checkpoints.state import State
 from keelmark.checkpoints.store.batch import Batch
 from keelmark.checkpoints.store.objects import StoreDamaged
 from keelmark.checkpoints.store.store import Store
-from keelmark.core import clock, commit, durable
+from keelmark.core import clock, commit, durable, paths
 from keelmark.core.errors import KeelmarkError, explained
 from keelmark.core.lock import lock_folder
 from keelmark.core.progress import Progress, silent
@@ -105,6 +111,8 @@ class Recorder:
         is_new = before is None or not before.same_as(state)
         complete = not late and GAPS.isdisjoint(left_out.values())
         if is_new or even_if_unchanged:
+            if not is_new:  # an empty step is part of nobody's turn
+                label = Label(label.source, label.sid, label.message)
             draft = self._draft(label, counts if is_new else Counts(), complete, newest)
             with Batch(store.objects) as batch:
                 newest = commits.write(batch, draft, state, before)
@@ -131,7 +139,16 @@ class Recorder:
         """Take the checkpoint that follows a restore, if one is due."""
         if not (owed := self.store.read_note(OWED_NOTE)):
             return None
-        state = self.scan(always=owed["always"], changed=changed)
+        state = self.scan(changed=changed)
+        assert self._scanner is not None
+        # It must hold all that the restore wrote, or an undo could not take that back.
+        left_out = self._scanner.left_out
+        hidden = {path: left_out[at] for path in owed["written"] if (at := paths.covering(path, left_out))}
+        if hidden:
+            ignored = [path for path, reason in hidden.items() if reason is Reason.IGNORED]
+            if len(ignored) <= MOST_TOUCHED // 2:  # more would push out the files that agents have edited
+                keep_capturing(self.store, ignored)
+            state = self.scan(always=list(hidden), changed={})
         taken = self.record(state, Label(owed["source"], message=owed["message"]))
         self.store.flush()
         durable.unlink(self.store.own_file(f"{OWED_NOTE}.json"))

@@ -17,6 +17,7 @@ from keelmark.checkpoints import commits, compare, intent
 from keelmark.checkpoints.compare import is_folder
 from keelmark.checkpoints.glance import Glance
 from keelmark.checkpoints.history import History
+from keelmark.checkpoints.ledger import Ledger
 from keelmark.checkpoints.left_out import GAPS
 from keelmark.checkpoints.model import SAFETY, Checkpoint, Label, PathChange
 from keelmark.checkpoints.plan import Disk, Plan
@@ -84,11 +85,11 @@ class Request:
 
 def preview(root: str, settings: Settings, request: Request, progress: Progress) -> Rewind:
     with Store(root).open_for_reading(lock_wait(settings)) as store:
-        past = History(store)
-        target = intent.target_of(store, past, request.words) or request.find(past)
+        past, warnings = History(store), _root_warnings(root)
+        target = _target(store, past, request, warnings)
         plan = request.plan(Disk(Glance(store, settings, progress)), past, target)
         _require_new_objects(store.objects, plan)
-        return _result(plan, target, _root_warnings(root))
+        return _result(plan, target, warnings)
 
 
 def carry_out(
@@ -99,7 +100,7 @@ def carry_out(
         _make_root_again(root, settings, request, progress)
     with closing(Recorder(root)) as recorder, recorder.holding(settings, progress, to_change=True):
         store, past = recorder.store, History(recorder.store)
-        target = intent.target_of(store, past, request.words) or request.find(past)
+        target = _target(store, past, request, warnings)
         plan = request.plan(Disk(recorder), past, target)
         result = _result(plan, target, [*warnings, *recorder.warnings])
         _require_consent(result, force, expected)
@@ -107,7 +108,9 @@ def carry_out(
         if plan.changes:
             intent.declare(store, past, request.words, target)
             label = Label(SAFETY, message=f"before {request.verb} {target.id[:8]}")
-            safety = recorder.record(plan.disk.state, label, even_if_unchanged=True)
+            safety = recorder.record(
+                plan.disk.state, Ledger(store).within_open_call(label), even_if_unchanged=True
+            )
             result = replace(result, safety=safety.id)
             untidy = _change_files(recorder, plan, request.verb, target, progress)
             result = _finish(
@@ -117,6 +120,13 @@ def carry_out(
             workspaces.register(root)
             intent.withdraw(store)
         return replace(result, applied=True)
+
+
+def _target(store: Store, past: History, request: Request, warnings: list[str]) -> Checkpoint:
+    if (earlier := intent.target_of(store, past, request.words)) is None:
+        return request.find(past)
+    warnings.append(f"this finishes an earlier try, so it means checkpoint {earlier.id[:8]}, as it did then")
+    return earlier
 
 
 def _make_root_again(root: str, settings: Settings, request: Request, progress: Progress) -> None:
@@ -199,12 +209,11 @@ def _change_files(
     def content(digest: str) -> Iterable[bytes]:
         return [plan.merged[digest]] if digest in plan.merged else store.objects.stream(digest)
 
-    overwritten = [each.path for each in plan.changes if each.old and each.new and not is_folder(each.new)]
     owed = {
         "version": VERSION,
         "source": verb,
         "message": f"{verb} {target.id[:8]}",
-        "always": sorted({*plan.disk.uncovered, *overwritten}),
+        "written": [each.path for each in plan.changes if each.new and not is_folder(each.new)],
     }
     with Tree(store.root) as tree:
         _require_saved(store, tree, plan, progress)

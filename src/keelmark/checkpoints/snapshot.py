@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from keelmark.checkpoints.model import MANUAL, Checkpoint, Label, Snapshot
-from keelmark.checkpoints.policy import announce_reductions, cap_of, disabled_by
+from keelmark.checkpoints.policy import announce_reductions, cap_of, disabled_by, is_fed_by_hooks
 from keelmark.checkpoints.recorder import Recorder
 from keelmark.checkpoints.store.store import Store
 from keelmark.core import clock
@@ -26,7 +26,7 @@ def take_snapshot(root: str, settings: Settings, label: Label, force: bool, prog
                 if label.source != MANUAL and not force and is_debounced(recorder.newest(), settings):
                     return _not_taken("debounced", recorder.newest(), *recorder.warnings)
                 packs = recorder.store.objects.packs
-                taken = recorder.record(recorder.scan(), label)
+                taken = recorder.record(recorder.scan(), _credited(recorder.store, label))
                 is_due = taken.created and is_prune_due(recorder.store, settings, packs)
         except LockTimeout as timeout:
             from keelmark.core.misses import log_miss
@@ -34,6 +34,14 @@ def take_snapshot(root: str, settings: Settings, label: Label, force: bool, prog
             log_miss("locked", timeout.message, root)
             return _not_taken("locked", recorder.newest())
     return replace(taken, warnings=(*taken.warnings, *prune_quietly(root, settings))) if is_due else taken
+
+
+def _credited(store: Store, label: Label) -> Label:
+    if not is_fed_by_hooks(store):
+        return label
+    from keelmark.checkpoints.ledger import Ledger
+
+    return Ledger(store).within_open_call(label)
 
 
 def _not_taken(reason: str, newest: Checkpoint | None, *warnings: str) -> Snapshot:

@@ -75,6 +75,13 @@ def is_marked(folder: str) -> bool:
     return os.path.isfile(os.path.join(folder, PROJECT_FILE)) or os.path.isdir(os.path.join(folder, ".qe"))
 
 
+def stands_apart(inner: str, root: str) -> bool:
+    """Whether the root `inner` is a workspace of its own even to someone working in `root`, above it."""
+    known, work_tree = registration(inner), work_tree_at(inner)
+    is_chosen = bool(known and known.chosen) or is_marked(inner)
+    return is_chosen or bool(work_tree and work_tree.is_linked) or _is_ignored(inner, root)
+
+
 def _is_ignored(inner: str, root: str) -> bool:
     """Whether the workspace at `root` leaves out the work tree at `inner`."""
     outer = enclosing_work_tree(os.path.dirname(inner))

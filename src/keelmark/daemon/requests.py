@@ -1,14 +1,13 @@
 """One hook's request, from the agent's payload to the reply. The daemon and a lone hook both run this."""
 
 import os
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from keelmark.agents import hooks
 from keelmark.agents.events import HookEvent, Moment
-from keelmark.checkpoints.activity import observe
+from keelmark.checkpoints.activity import observe, root_for
 from keelmark.checkpoints.recorder import Recorder
 from keelmark.core import roots, workspaces
 from keelmark.core.errors import KeelmarkError, from_os_error
@@ -49,7 +48,7 @@ def route(agent: str, event_name: str, payload: bytes, folder: str, deadline: fl
         note_firing(event.agent, None)
         if event.moment is Moment.OTHER:
             return hooks.reply(agent, event)
-        root = roots.find_root(folder)
+        root = root_for(event, folder)
         if not (workspaces.registration(root) or roots.is_marked(root) or roots.enclosing_work_tree(root)):
             raise KeelmarkError(
                 "NO_WORKSPACE", f"{root} is no git work tree; run `keelmark init` to protect it"
@@ -70,9 +69,7 @@ def serve(recorder: Recorder, request: Request) -> str:
     try:
         observed = observe(recorder, Settings(root), event, request.deadline, missed=request.missed)
     except Exception as error:
-        # A hook that has stopped waiting has logged its own miss.
-        is_awaited = time.monotonic() < request.deadline
-        return missed(request.agent, event, root, error) if is_awaited else ""
+        return missed(request.agent, event, root, error)
     note_firing(event.agent, root)
     news = [f"keelmark: {warning}" for warning in observed.warnings]
     for path in observed.uncovered if event.moment is Moment.AFTER else ():

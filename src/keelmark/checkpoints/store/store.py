@@ -55,11 +55,12 @@ class Store:
         """A small JSON file of keelmark's own. Empty if there is none, or if it is damaged and not vital."""
         try:
             note: dict[str, Any] = json.loads(read_if_present(self.own_file(f"{name}.json")) or b"{}")
-        except (Unreadable, ValueError):
+            version = note.pop("version", None)
+        except (Unreadable, ValueError, TypeError, AttributeError):
             if vital:
                 raise damaged(self.own_file(f"{name}.json")) from None
             return {}
-        require_version(self.own_file(f"{name}.json"), note.pop("version", None), VERSION)
+        require_version(self.own_file(f"{name}.json"), version, VERSION)
         return note
 
     def write_note(self, name: str, note: dict[str, Any], *, flushed: bool = True) -> None:

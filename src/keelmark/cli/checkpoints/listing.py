@@ -22,14 +22,16 @@ from keelmark.core.errors import Exit
     ],
 )
 @click.argument("limit", metavar="[N]", type=click.IntRange(0), required=False)
+@click.option("-n", "--limit", "flagged", metavar="N", type=click.IntRange(0), help="The same as N.")
 @click.option("--path", metavar="PATH", help="Only the steps that changed PATH.")
 @click.option("--sid", metavar="ID", help="Only the steps of one session.")
 @click.option("--turns", is_flag=True, help="Group the steps by the prompt that led to them.")
 @click.option("--deleted", is_flag=True, help="List the files that are gone and can be brought back.")
 def list_checkpoints(
-    limit: int | None, path: str | None, sid: str | None, turns: bool, deleted: bool
+    limit: int | None, flagged: int | None, path: str | None, sid: str | None, turns: bool, deleted: bool
 ) -> None:
     """List checkpoints, newest first (20 by default)."""
+    limit = limit if flagged is None else flagged
     most = 20 if limit is None else limit
     with opened() as workspace:
         if deleted:

@@ -96,7 +96,11 @@ def _tell(result: Rewind, did: str, doing: str) -> None:
     risky = set(result.needs_force) if not result.applied else set()
     rows: list[tuple[Piece, str]] = [(Styled("write", "green"), path) for path in result.write]
     rows += [(Styled("delete", "red"), path) for path in result.delete]
-    if rows or result.conflicts:
+    if result.conflicts:
+        say(doing, " ", short(result.ref), " cannot be done, because later changes overlap it in:")
+        some_rows([[Styled("conflict", "red"), path] for path in result.conflicts])
+        return
+    if rows:
         say(did if result.applied else doing, " ", short(result.ref), ":" if result.applied else " would:")
     else:
         say("Nothing to change for ", short(result.ref), ".")
@@ -107,11 +111,13 @@ def _tell(result: Rewind, did: str, doing: str) -> None:
     if result.kept:
         say("Left as they are:")
         some_rows([[Styled(reason, "dim"), path] for path, reason in result.kept_reasons.items()], 10)
-    if result.conflicts:
-        say("It cannot be done, because later changes overlap it in:")
-        some_rows([[Styled("conflict", "red"), path] for path in result.conflicts])
-    elif result.safety:
-        say("The state before is checkpoint ", short(result.safety), ". To go back: keelmark undo --confirm")
+    if result.safety:
+        way_back = f"undo {result.checkpoint[:8]}" if result.checkpoint else f"restore {result.safety[:8]}"
+        say(
+            "The state before is checkpoint ",
+            short(result.safety),
+            f". To go back: keelmark {way_back} --confirm",
+        )
     elif rows:
         say(f"Nothing was changed. To do it, add --confirm{' --force' if risky else ''}.")
 

@@ -55,6 +55,8 @@ def forget(paths: tuple[str, ...], confirm: bool) -> None:
     warn(*result.warnings)
     what = f"{', '.join(result.paths)} from {counted(result.checkpoints, 'checkpoint')}"
     done = f"Erased {what}, whose ids have changed. It is left out from now on."
+    if not result.checkpoints:
+        done = f"No checkpoint held {', '.join(result.paths)}. It is left out from now on."
     preview = f"This would erase {what} for good, and change their ids. To do it, add --confirm."
     finish(result, lambda: say(done if result.applied else preview))
 
