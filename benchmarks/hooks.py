@@ -110,6 +110,7 @@ def endurance(tree: Path, calls: int) -> None:
     for _ in range(5):
         times += [tool_call(tree) for _ in range(calls // 10)]
         sizes.append(daemon_megabytes(tree))
+    print("daemon: MB after each fifth:", *(f"{size:.1f}" for size in sizes))
     report(f"daemon: most memory over {calls:,} hook calls", max(sizes), "MB", at_most=100)
     report("daemon: memory at the end, against after a fifth", sizes[-1] / sizes[0], "x", at_most=1.05)
     report("hook: median of the last fifth, pruning", statistics.median(times[-calls // 10 :]) * 1000, "ms")

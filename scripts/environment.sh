@@ -15,6 +15,8 @@ ensure_environment() {
     done
     echo "Setting up $2 (first use only)…" >&2
     "$python" -m venv --clear "$2" >&2
+    # The launchers that older pips write import `re`, which would add a third to every hook.
+    "$2/bin/python" -m pip install --quiet --disable-pip-version-check --upgrade pip >&2
     (cd "$1" && "$2/bin/python" -m pip install --quiet --disable-pip-version-check \
         --constraint constraints.txt --editable ".${3:+[$3]}" >&2)
     echo "$wanted" >"$2/.installed"

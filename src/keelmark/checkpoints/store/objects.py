@@ -14,7 +14,7 @@ from keelmark.core.errors import KeelmarkError
 from keelmark.core.reader import CHUNK
 
 _MOST_LOOSE_OBJECTS = 48
-_REMEMBERED_BYTES = 4 << 20
+_REMEMBERED_BYTES = 1 << 20
 
 
 class StoreDamaged(KeelmarkError):
