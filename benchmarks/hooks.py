@@ -117,6 +117,8 @@ def endurance(tree: Path, calls: int) -> None:
     status = keelmark.Workspace(tree).status()
     report("checkpoints kept", status.checkpoints, "")
     report("misses", len(status.misses), "", at_most=0)
+    for miss in status.misses:
+        print(f"  {miss.reason}: {miss.detail}")
 
 
 def main() -> None:

@@ -180,10 +180,27 @@ def test_a_daemon_of_another_version_is_replaced(root, workspace, daemon, agent)
     assert content(workspace, "HEAD", "a") == b"1"
 
 
-def test_an_idle_daemon_leaves(daemon, agent, monkeypatch):
+def test_a_worker_is_renewed_after_many_hooks(workspace, daemon, agent):
+    hasty = "import keelmark.daemon.supervisor as s; s._HOOKS_BEFORE_RENEWAL = 2; s._PAUSE_FOR_RENEWAL = 0"
+    hasty += "; s.serve()"
+    with subprocess.Popen([sys.executable, "-c", hasty]):
+        try:
+            wait_for(lambda: daemon.status().version)
+            agent.write("a", "1")
+            wait_for(lambda: not daemon.status().workspaces)
+            agent.write("a", "2")
+        finally:
+            daemon.stop()
+    assert ([content(workspace, ref, "a") for ref in ("HEAD^", "HEAD")], misses(workspace)) == (
+        [b"1", b"2"],
+        [],
+    )
+
+
+def test_an_idle_daemon_leaves(tmp_path, daemon, agent, monkeypatch):
     monkeypatch.setenv("KEELMARK_DAEMON_IDLE", "1")
     agent.prompt("go")
-    assert daemon.status().running
+    assert (tmp_path / "state/daemon/pid").exists()
     wait_for(lambda: not daemon.status().running)
 
 
@@ -211,7 +228,7 @@ def test_the_client_imports_next_to_nothing(daemon, agent):
         capture_output=True,
     )
     imported = [line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()]
-    ours = set(imported[imported.index("site") + 1 :])
+    ours = set(imported[imported.index("site") + 1 :]) - {"linecache"}  # `-c` loads it from Python 3.13 on
     assert {name for name in ours if not name.startswith("keelmark")} <= {
         "_socket",
         "_signal",

@@ -29,6 +29,10 @@ _SECONDS_FOR_THE_OLD_ONE_TO_GO = 1.0
 _SECONDS_TO_FINISH = 10.0
 _SENTRY_RESTART_SECONDS = 30.0
 
+# A worker's heap creeps by about half a megabyte in a thousand hooks, so it is renewed in a pause.
+_HOOKS_BEFORE_RENEWAL = 10_000
+_PAUSE_FOR_RENEWAL = 10.0
+
 
 @dataclass
 class _Hook:
@@ -46,6 +50,7 @@ class _Worker:
     channel: socket.socket
     queue: deque[_Hook] = field(default_factory=deque)
     used: float = 0.0
+    served: int = 0
     watching: bool = False
     watches: int = 0
 
@@ -208,7 +213,7 @@ class _Supervisor:
         while len(chosen.queue) > 1 and chosen.queue[0].request.deadline < time.monotonic():
             chosen.queue.popleft().connection.close()
             chosen.queue[0].request = replace(chosen.queue[0].request, missed=True)
-        chosen.used = time.monotonic()
+        chosen.used, chosen.served = time.monotonic(), chosen.served + 1
         with suppress(OSError):  # a worker that has died is noticed when its channel is read
             chosen.channel.sendall(pickle.dumps((chosen.queue[0].request, chosen.queue[0].environment)))
 
@@ -235,7 +240,10 @@ class _Supervisor:
         self._reap()
         idle_since = time.monotonic() - self._idle_seconds
         for each in list(self._workers.values()):
-            if not each.queue and each.used < idle_since:
+            is_worn = (
+                each.served >= _HOOKS_BEFORE_RENEWAL and each.used < time.monotonic() - _PAUSE_FOR_RENEWAL
+            )
+            if not each.queue and (each.used < idle_since or is_worn):
                 self._dismiss(each)
         if not watch.is_on() or self._is_leaving:
             self._stop_sentry()
