@@ -38,10 +38,6 @@ class Difference(NamedTuple):
     new: Version | None
 
 
-def is_folder(version: Version | None) -> bool:
-    return version is not None and version.kind is Kind.FOLDER
-
-
 def bare(version: Version | None) -> Version | None:
     return Version(Kind.FOLDER, version.mode) if version and version.kind is Kind.FOLDER else version
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from keelmark.checkpoints import commits, compare
+from keelmark.checkpoints import commits
 from keelmark.checkpoints.history import History
 from keelmark.checkpoints.left_out import Reason
 from keelmark.checkpoints.model import Checkpoint
@@ -17,6 +17,7 @@ from keelmark.checkpoints.store.objects import ObjectStore, damaged
 from keelmark.checkpoints.store.store import Store
 from keelmark.checkpoints.store.trees import TreeView
 from keelmark.core import paths
+from keelmark.core.commit.changes import is_folder
 from keelmark.core.errors import KeelmarkError, explained
 from keelmark.core.settings import Settings
 
@@ -86,7 +87,7 @@ def _held_files(objects: ObjectStore, step: Checkpoint, chosen: Sequence[str]) -
         if (version := view.get(path))
         for entry in [(path, version), *view.walk(path)]
     ]
-    return {each.digest: path for path, each in found if not compare.is_folder(each)} if found else None
+    return {each.digest: path for path, each in found if not is_folder(each)} if found else None
 
 
 def _rewrite_history(store: Store, chosen: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -128,7 +129,7 @@ def _without(objects: ObjectStore, batch: Batch, state: State, chosen: Sequence[
     for path in held:
         folder, name = paths.split(path)
         gone = [folders[folder].pop(name), *(version for _, version in view.walk(path))]
-        lost += sum(not compare.is_folder(version) for version in gone)
+        lost += sum(not is_folder(version) for version in gone)
     files = state.files
     for path in sorted(folders, reverse=True):
         files = trees.write_versions(batch, folders[path])

@@ -12,6 +12,7 @@ from keelmark.checkpoints.model import Checkpoint, PathChange
 from keelmark.checkpoints.state import State
 from keelmark.checkpoints.store.objects import ObjectStore
 from keelmark.checkpoints.store.store import Store
+from keelmark.core.commit.changes import is_folder
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def deleted_files(store: Store, history: History, now: State, selection: Selecti
     states = [now, *(commits.state_of(store.objects, each) for each in checkpoints)]
     for checkpoint, (newer, older) in zip(checkpoints, pairwise(states), strict=True):
         for path, old, new in sorted(compare.differences(store.objects, older, newer, selection)):
-            was_file = old is not None and not compare.is_folder(old)
+            was_file = old is not None and not is_folder(old)
             if was_file and new is None and path in selection and not os.path.lexists(f"{store.root}/{path}"):
                 found.setdefault(path, DeletedFile(path, checkpoint.id, checkpoint.time))
     return list(found.values())

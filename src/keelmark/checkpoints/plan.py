@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from keelmark.checkpoints.compare import Difference, Selection, is_folder
+from keelmark.checkpoints.compare import Difference, Selection
 from keelmark.checkpoints.glance import Looker
 from keelmark.checkpoints.left_out import Reason
 from keelmark.checkpoints.state import Coverage, State
 from keelmark.checkpoints.store import trees
 from keelmark.checkpoints.store.trees import TreeView
 from keelmark.core import paths
+from keelmark.core.commit.changes import is_folder
 
 HOLDS_KEPT = "holds_kept"
 MADE_SINCE = "made_since"

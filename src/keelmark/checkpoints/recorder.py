@@ -110,10 +110,11 @@ class Recorder:
                 before = earlier
         is_new = before is None or not before.same_as(state)
         complete = not late and GAPS.isdisjoint(left_out.values())
-        if is_new or even_if_unchanged:
-            if not is_new:  # an empty step is part of nobody's turn
-                label = Label(label.source, label.sid, label.message)
-            draft = self._draft(label, counts if is_new else Counts(), complete, newest)
+        created = is_new or even_if_unchanged
+        if not is_new:  # an empty step is part of nobody's turn
+            counts, label = Counts(), Label(label.source, label.sid, label.message)
+        if created:
+            draft = self._draft(label, counts, complete, newest)
             with Batch(store.objects) as batch:
                 newest = commits.write(batch, draft, state, before)
                 batch.seal()
@@ -124,12 +125,12 @@ class Recorder:
         self._anchor = cache.Anchor.at(store, commits.ref_of(newest), self._scanner)
         skipped = tuple(LeftOut(*each) for each in sorted(left_out.items()) if each[1] not in BY_RULE)
         return Snapshot(
-            created=is_new or even_if_unchanged,
+            created=created,
             id=newest.id,
-            reason=None if is_new or even_if_unchanged else "unchanged",
+            reason=None if created else "unchanged",
             files=self._scanner.files,
             complete=complete,
-            changes=counts if is_new else Counts(),
+            changes=counts,
             skipped=skipped,
             ignored=len(left_out) - len(skipped),
             warnings=(*self.warnings, *announce_reductions(store, self._settings)),

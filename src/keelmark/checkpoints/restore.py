@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import pairwise
 
 from keelmark.checkpoints import commits, history
-from keelmark.checkpoints.compare import Difference, Selection, bare, differences, is_folder
+from keelmark.checkpoints.compare import Difference, Selection, bare, differences
 from keelmark.checkpoints.history import History
 from keelmark.checkpoints.model import OUTSIDE, Checkpoint
 from keelmark.checkpoints.plan import MADE_SINCE, Disk, Plan, left_alone, make_safe
@@ -13,6 +13,7 @@ from keelmark.checkpoints.state import Coverage, State
 from keelmark.checkpoints.store.objects import ObjectStore, StoreDamaged
 from keelmark.checkpoints.store.trees import TreeView
 from keelmark.core import paths
+from keelmark.core.commit.changes import is_folder
 from keelmark.core.errors import KeelmarkError
 
 

@@ -14,7 +14,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from keelmark.checkpoints import commits, compare, intent
-from keelmark.checkpoints.compare import is_folder
 from keelmark.checkpoints.glance import Glance
 from keelmark.checkpoints.history import History
 from keelmark.checkpoints.ledger import Ledger
@@ -30,6 +29,7 @@ from keelmark.checkpoints.store.objects import ObjectStore, StoreDamaged, damage
 from keelmark.checkpoints.store.store import VERSION, Store
 from keelmark.core import durable, hashing, paths, workspaces
 from keelmark.core.commit import Change, Kind, Receipt, commit
+from keelmark.core.commit.changes import is_folder
 from keelmark.core.commit.steps import blamed_on
 from keelmark.core.errors import ConflictError, KeelmarkError, explained
 from keelmark.core.progress import Progress

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from keelmark.checkpoints import commits, history
-from keelmark.checkpoints.compare import Difference, Selection, bare, differences, is_folder
+from keelmark.checkpoints.compare import Difference, Selection, bare, differences
 from keelmark.checkpoints.history import History
 from keelmark.checkpoints.merge import merge
 from keelmark.checkpoints.model import Checkpoint
@@ -15,7 +15,7 @@ from keelmark.checkpoints.store.encoding import Type, object_id
 from keelmark.checkpoints.store.objects import ObjectStore
 from keelmark.checkpoints.store.trees import TreeView
 from keelmark.core import paths
-from keelmark.core.commit.changes import Kind, Version
+from keelmark.core.commit.changes import Kind, Version, is_folder
 from keelmark.core.errors import KeelmarkError
 from keelmark.core.gaps import Unreadable
 from keelmark.core.reader import read_file

@@ -22,6 +22,7 @@ from keelmark.checkpoints.store.store import Store
 from keelmark.checkpoints.store.trees import TreeView
 from keelmark.core import commit, hashing, roots
 from keelmark.core import paths as spelling
+from keelmark.core.commit.changes import is_folder
 from keelmark.core.errors import KeelmarkError, explained
 from keelmark.core.progress import Progress, silent
 from keelmark.core.settings import Settings
@@ -190,7 +191,7 @@ class Workspace:
                 raise KeelmarkError(
                     "PATH_LEFT_OUT", f"checkpoint {step.id[:8]} left out {relative} ({reason})"
                 )
-            if version is None or compare.is_folder(version):
+            if version is None or is_folder(version):
                 hint = f"See `keelmark list --path {os.fspath(path)}`."
                 raise KeelmarkError(
                     "PATH_NOT_FOUND", f"checkpoint {step.id[:8]} has no file {relative}", hint

@@ -26,6 +26,10 @@ class Version(NamedTuple):
     digest: str = ""
 
 
+def is_folder(version: Version | None) -> bool:
+    return version is not None and version.kind is Kind.FOLDER
+
+
 @dataclass(frozen=True, slots=True)
 class Change:
     """None stands for "nothing there". Where `old` equals `new`, the path is only checked.

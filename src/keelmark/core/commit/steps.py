@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 
 from keelmark.core import durable, hashing, paths
-from keelmark.core.commit.changes import Change, Kind, Version, read_version
+from keelmark.core.commit.changes import Change, Kind, Version, is_folder, read_version
 from keelmark.core.errors import ConflictError, KeelmarkError, from_os_error
 from keelmark.core.gaps import ChangedWhileRead, GapReason, Unreadable
 from keelmark.core.reader import SourceFile
@@ -30,7 +30,7 @@ class Step:
 
     @property
     def is_folder(self) -> bool:
-        return _is_folder(self.change.old) or _is_folder(self.change.new)
+        return is_folder(self.change.old) or is_folder(self.change.new)
 
     @property
     def changes_only_mode(self) -> bool:
@@ -52,22 +52,18 @@ class Step:
         return paths.join(self.anchor, f"{self.spare}.old")
 
 
-def _is_folder(version: Version | None) -> bool:
-    return version is not None and version.kind is Kind.FOLDER
-
-
 def order_steps(changes: list[Change], token: str) -> list[Step]:
     """Removals from the bottom up, then everything else from the top down, then the modes of folders."""
     removals, writes, modes = list[Change](), list[Change](), list[Change]()
     for change in changes:
-        if change.old and change.new and _is_folder(change.old) != _is_folder(change.new):
+        if change.old and change.new and is_folder(change.old) != is_folder(change.new):
             removals.append(replace(change, new=None))
             writes.append(replace(change, old=None))
         elif change.new is None:
             removals.append(change)
         else:
-            (modes if _is_folder(change.old) else writes).append(change)
-    transient = {each.path for each in removals + writes if _is_folder(each.old) or _is_folder(each.new)}
+            (modes if is_folder(change.old) else writes).append(change)
+    transient = {each.path for each in removals + writes if is_folder(each.old) or is_folder(each.new)}
     ordered = [
         *sorted(removals, key=lambda change: change.path, reverse=True),
         *sorted(writes, key=lambda change: change.path),
