@@ -120,8 +120,9 @@ class Recorder:
                     roots.keep_reachable(self.root)
                     if self._anchor is None or not self._anchor.holds(self.store):
                         self._scanner = None
-                    self.finish_restore_checkpoint()
-                    yield
+                    with compare.remembering(self.store.objects):
+                        self.finish_restore_checkpoint()
+                        yield
                     if self._watcher is None:
                         self._save_cache()
         except BaseException:
@@ -271,7 +272,8 @@ class Recorder:
         assert self._scanner is not None
         # It must hold all that the restore wrote, or an undo could not take that back.
         left_out = self._scanner.left_out
-        hidden = {path: left_out[at] for path in owed.written if (at := paths.covering(path, left_out))}
+        covering = paths.Covering(left_out)
+        hidden = {path: left_out[at] for path in owed.written if (at := covering(path))}
         if hidden:
             ignored = [path for path, reason in hidden.items() if reason is Reason.IGNORED]
             if len(ignored) <= MOST_TOUCHED // 2:  # more would push out the files that agents have edited

@@ -9,6 +9,8 @@ from keelmark.checkpoints.rewind.plan import Plan
 from keelmark.checkpoints.state import compare
 from keelmark.checkpoints.state.state import PRIVATE
 from keelmark.core import hashing
+from keelmark.core.fs import paths
+from keelmark.core.transaction.changes import is_folder
 
 ROOT = "."
 
@@ -24,7 +26,13 @@ def path_changes(plan: Plan) -> tuple[PathChange, ...]:
     return mark_renames(Texts(plan.disk.store, plan.merged), sorted(found, key=lambda each: each.path))
 
 
+def new_folders_of(plan: Plan) -> frozenset[str]:
+    made = {path for path, old, new in plan.changes if old is None and is_folder(new)}
+    return frozenset(path for path in made if paths.split(path)[0] not in made)
+
+
 def digest_of(plan: Plan) -> str:
     others = [(each.path, each.old, each.new) for part in plan.parts for each in part.changes]
     conflicts = sorted({each.path for each in plan.overlaps})
-    return hashing.sha256(json.dumps([plan.changes, conflicts, *others, *plan.summary]).encode())
+    facts = [plan.changes, conflicts, *others, *plan.summary]
+    return hashing.sha256(json.dumps(facts, check_circular=False).encode())

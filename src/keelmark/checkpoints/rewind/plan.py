@@ -154,7 +154,7 @@ def make_safe(
     frozen: dict[str, str] = {}
     allowed: dict[str, Difference] = {}
     for change in sorted(wanted, key=lambda change: change.path):
-        above = paths.covering(change.path, frozen)
+        above = paths.covering(change.path, frozen) if frozen else None
         reason = frozen[above] if above else disk.coverage.reason(change.path)
         if reason is None and _removes(change):
             reason = disk.usual.reason(change.path) or why_keep(change)

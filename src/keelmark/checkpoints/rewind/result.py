@@ -8,7 +8,7 @@ from keelmark.checkpoints.history.history import History
 from keelmark.checkpoints.left_out import GAPS
 from keelmark.checkpoints.model import Checkpoint, Lost, PathChange
 from keelmark.checkpoints.parts.ignored.plan import CHANGED_SINCE, IN_THE_WAY
-from keelmark.checkpoints.rewind.changes import digest_of, path_changes
+from keelmark.checkpoints.rewind.changes import digest_of, new_folders_of, path_changes
 from keelmark.checkpoints.rewind.hunks import PlannedHunk as PlannedHunk
 from keelmark.checkpoints.rewind.hunks import hunks_of
 from keelmark.checkpoints.rewind.outcome import OnConflict
@@ -75,6 +75,8 @@ class Rewind:
     steps: int = field(default=0, repr=False, metadata=INTERNAL)
     is_blocked: bool = field(default=False, repr=False, metadata=INTERNAL)
     cut_from: str | None = field(default=None, repr=False, metadata=INTERNAL)
+    # The outermost folders that are missing now, and come back.
+    new_folders: frozenset[str] = field(default=frozenset(), repr=False, metadata=INTERNAL)
 
 
 def result_of(
@@ -119,6 +121,7 @@ def result_of(
         left_for_all=tuple(plan.left_for_all),
         hunks=hunks_of(plan, changes) if request.verb in ("rewind", "undo") else (),
         cut_from=plan.cut_from,
+        new_folders=new_folders_of(plan),
         changes=changes,
         merged=plan.merged,
         step=target,

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from keelmark.checkpoints.left_out import Reason
@@ -10,7 +11,7 @@ from keelmark.checkpoints.state.state import PRIVATE, Coverage, State
 from keelmark.checkpoints.store import trees
 from keelmark.checkpoints.store.objects import ObjectStore
 from keelmark.core.fs import paths
-from keelmark.core.transaction.changes import Kind, Version, is_folder
+from keelmark.core.transaction.changes import Kind, Version
 
 
 class Selection:
@@ -19,11 +20,12 @@ class Selection:
     def __init__(self, chosen: Sequence[str] = (), without: Sequence[str] = ()) -> None:
         self.without = frozenset(without)
         self.chosen = frozenset(chosen or [""])
+        self.is_everything = "" in self.chosen and not self.without
         self._above = {parent for path in self.chosen for parent in paths.parents(path)}
+        self._is_chosen = paths.Covering(self.chosen)
 
     def __contains__(self, path: str) -> bool:
-        is_chosen = "" in self.chosen or paths.covering(path, self.chosen) is not None
-        return is_chosen and not (self.without and self.leaves_out(path))
+        return self.is_everything or (self._is_chosen(path) is not None and not self.leaves_out(path))
 
     def leaves_out(self, path: str) -> bool:
         return bool(self.without) and paths.covering(path, self.without) is not None
@@ -44,6 +46,10 @@ class Difference(NamedTuple):
     new: Version | None
 
 
+_MOST_REMEMBERED = 6
+_remembered: dict[ObjectStore, dict[tuple[str | None, str | None], list[Difference]]] = {}
+
+
 def bare(version: Version | None) -> Version | None:
     return Version(Kind.FOLDER, version.mode) if version and version.kind is Kind.FOLDER else version
 
@@ -58,7 +64,36 @@ def differences(
 def tree_differences(
     objects: ObjectStore, old: str | None, new: str | None, selection: Selection = EVERYTHING
 ) -> Iterator[Difference]:
-    waiting = [("", old, new)]
+    known = _remembered.get(objects)
+    if known is None or old == new:
+        return _walk_differences(objects, old, new, selection)
+    if (old, new) not in known:
+        if (new, old) in known:
+            known[old, new] = [Difference(path, before, after) for path, after, before in known[new, old]]
+        elif selection.is_everything:
+            known[old, new] = list(_walk_differences(objects, old, new, selection))
+        else:
+            return _walk_differences(objects, old, new, selection)
+        if len(known) > _MOST_REMEMBERED:
+            del known[next(iter(known))]
+    found = iter(known[old, new])
+    return found if selection.is_everything else (each for each in found if selection.touches(each.path))
+
+
+@contextmanager
+def remembering(objects: ObjectStore) -> Iterator[None]:
+    """Compare each two trees only once in the block. A step asks several times, and a rewind both ways."""
+    _remembered[objects] = {}
+    try:
+        yield
+    finally:
+        _remembered.pop(objects, None)
+
+
+def _walk_differences(
+    objects: ObjectStore, old: str | None, new: str | None, selection: Selection
+) -> Iterator[Difference]:
+    waiting, folder_kind = [("", old, new)], Kind.FOLDER
     while waiting:
         folder, old_tree, new_tree = waiting.pop()
         if old_tree == new_tree:
@@ -69,7 +104,7 @@ def tree_differences(
             path, before, after = prefix + name, olds.get(name), news.get(name)
             if before == after or not (is_all_chosen or selection.touches(path)):
                 continue
-            if is_folder(before) or is_folder(after):
+            if (before and before.kind is folder_kind) or (after and after.kind is folder_kind):
                 waiting.append((path, trees.tree_of(before), trees.tree_of(after)))
                 before, after = bare(before), bare(after)
             if before != after:

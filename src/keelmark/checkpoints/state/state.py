@@ -223,8 +223,12 @@ class Coverage:
 
     def reason(self, path: str) -> Reason | None:
         """Why this state cannot say what was at `path`."""
-        covering = paths.covering(path, self.left_out)
+        covering = self._covering(path)
         return None if covering is None else self.left_out[covering]
+
+    @cached_property
+    def _covering(self) -> paths.Covering:
+        return paths.Covering(self.left_out)
 
     def reason_by_rule(self, path: str, is_folder: bool) -> Reason | None:
         """As `reason`, or else why the state's rules would have left `path` out had it been there."""

@@ -1,6 +1,6 @@
 """The new objects of one operation: a few stay in memory, and bulk work spills into a pack."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from typing import Self
 
 from keelmark.checkpoints.store.encoding import Objects, Type, object_id
@@ -35,6 +35,7 @@ class Batch:
         self._held_bytes = 0
         self._pack: PackWriter | None = None
         self._pieces: dict[str, str] = {}
+        self._loose_folders: Container[int] = range(256)
 
     def add(self, kind: Type, data: bytes, *, anew: bool = False) -> bytes:
         """Returns the id. With `anew`, the object is distrusted."""
@@ -60,8 +61,9 @@ class Batch:
         return self._pieces.get(digest) or self.objects.pieces_of(digest)
 
     @property
-    def knows_pieces(self) -> bool:
-        return bool(self._pieces or self.objects.in_pieces)
+    def in_pieces(self) -> Mapping[str, str]:
+        """`pieces_of` for every large file."""
+        return self.objects.in_pieces | self._pieces if self._pieces else self.objects.in_pieces
 
     def absorb(self, objects: Objects) -> None:
         """Take in what a worker has `take`n, and notice what it wrote."""
@@ -87,7 +89,9 @@ class Batch:
         self.objects.unwritten.update(self.take())
 
     def has(self, oid: bytes) -> bool:
-        return self._holds(oid) or (oid not in self._distrusted and self.objects.has(oid))
+        return self._holds(oid) or (
+            oid not in self._distrusted and self.objects.has(oid, may_be_loose=oid[0] in self._loose_folders)
+        )
 
     def distrusts(self, oid: bytes) -> bool:
         return oid in self._distrusted
@@ -101,6 +105,7 @@ class Batch:
     def _spill(self) -> PackWriter:
         if self._pack is None:
             self._pack = PackWriter(self.objects.pack_folder)
+            self._loose_folders = self.objects.loose_folders()  # which spares bulk work a look for each
             for oid, (kind, data) in self._held.items():
                 self._pack.add(oid, kind, data)
             self._held = {}

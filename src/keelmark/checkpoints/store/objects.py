@@ -70,13 +70,18 @@ class ObjectStore:
         self._indexes, self._remembered = {}, {}
         self.refresh()
 
-    def has(self, oid: bytes) -> bool:
+    def has(self, oid: bytes, *, may_be_loose: bool = True) -> bool:
         """False too for one that has just failed to be read, so that it is stored again if it comes by."""
         if oid in self._unreadable:
             return oid in self.unwritten
         if oid in self.unwritten or (self._likeliest is not None and oid in self._likeliest):
             return True
-        return self._is_packed(oid) or os.access(self.loose_path(oid.hex()), os.F_OK)
+        return self._is_packed(oid) or (may_be_loose and os.access(self.loose_path(oid.hex()), os.F_OK))
+
+    def loose_folders(self) -> set[int]:
+        """The first bytes of the ids for which there may be loose objects."""
+        names = set(os.listdir(os.path.dirname(self.pack_folder)))
+        return {first for first in range(256) if f"{first:02x}" in names}
 
     def _is_packed(self, oid: bytes) -> bool:
         """If so, its pack becomes the likeliest."""
@@ -105,7 +110,7 @@ class ObjectStore:
             return self.unwritten[key][1]
         data = self._remembered.get(key)
         if data is None:
-            data = self._read_loose(oid)
+            data = (self._likeliest and self._likeliest.read(key)) or self._read_loose(oid)
             if data is None:
                 data = b"".join(self.stream(oid))
             self._remember(key, data)

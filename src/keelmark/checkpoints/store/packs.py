@@ -6,7 +6,6 @@ import struct
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import accumulate, pairwise
-from typing import NamedTuple
 
 from keelmark.checkpoints.store.encoding import LEVEL, Type, header, object_id, zlib
 from keelmark.core.fs import durable
@@ -30,13 +29,6 @@ def _entry_header(kind: Type, size: int) -> bytearray:
     return encoded
 
 
-class _Placed(NamedTuple):
-    """Where an object lies in a pack, with the checksum of its bytes there."""
-
-    crc: int
-    offset: int
-
-
 class PackWriter:
     """One pack being written. Git sees nothing of it before `publish`."""
 
@@ -45,11 +37,12 @@ class PackWriter:
         self._file = durable.NewFile(folder, 0o400)
         self._buffer = bytearray(12)  # the header needs the count, so it is filled in last
         self._written = 0
-        self.entries: dict[bytes, _Placed] = {}
+        self.entries: dict[bytes, tuple[int, int]] = {}
+        """For each object, the checksum of its bytes in the pack, and their offset."""
 
     def add(self, oid: bytes, kind: Type, data: bytes) -> None:
         head, body = _entry_header(kind, len(data)), zlib.compress(data, LEVEL)
-        self.entries[oid] = _Placed(zlib.crc32(body, zlib.crc32(head)), self._written + len(self._buffer))
+        self.entries[oid] = zlib.crc32(body, zlib.crc32(head)), self._written + len(self._buffer)
         self._buffer += head
         self._buffer += body
         if len(self._buffer) >= CHUNK:
@@ -74,7 +67,7 @@ class PackWriter:
             self._file.truncate(start)
             self._written = start
             raise
-        self.entries[state.digest()] = _Placed(zlib.crc32(self._buffer, crc), start)
+        self.entries[state.digest()] = zlib.crc32(self._buffer, crc), start
         return state.digest()
 
     def _drain(self) -> None:

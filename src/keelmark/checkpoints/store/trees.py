@@ -6,7 +6,6 @@ import re
 import stat
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import lru_cache
 
 from msgspec import Struct
 
@@ -41,6 +40,7 @@ _RESERVED = re.compile(
     rb"|\xe2\x80[\x8c-\x8f\xaa-\xae]|\xe2\x81[\xaa-\xaf]|\xef\xbb\xbf|^\.git[\x80-\xff]|^\.git[a-z]+[\x80-\xff]",
     re.IGNORECASE | re.DOTALL,
 )
+_MAY_BE_RESERVED = re.compile(rb"[\\~%\xe2\xef]")  # or it starts with a dot; ten times as cheap to ask
 _RESERVED_FOR_LINKS = re.compile(rb"\.gitignore|\.mailmap", re.IGNORECASE)
 
 
@@ -51,8 +51,9 @@ class _Sidecar(Struct):
     pieces: dict[str, str] = {}
 
 
-@lru_cache(4096)  # each hook rewrites the same few folders
 def _stored_name(name: bytes, is_link: bool) -> bytes:
+    if not (is_link or name[:1] == b"." or _MAY_BE_RESERVED.search(name)):
+        return name
     if _RESERVED.search(name) or (is_link and _RESERVED_FOR_LINKS.search(name)):
         return _ESCAPED + re.sub(rb"[^\w.-]", lambda match: b"%%%02X" % match[0][0], name)
     return name
@@ -80,7 +81,7 @@ def read_raw(objects: ObjectStore, oid: str | None) -> list[RawEntry]:
 def write_folder(batch: Batch, entries: Iterable[tuple[bytes, int, bytes]]) -> bytes:
     """Store a folder, given each entry's name, `st_mode` and id."""
     raw, modes, pieces = [], {}, {}
-    may_have_pieces = batch.knows_pieces
+    large = batch.in_pieces
     for name, mode, oid in entries:
         git_mode = _GIT_MODES.get(mode)
         if git_mode is None and stat.S_ISLNK(mode):
@@ -89,7 +90,7 @@ def write_folder(batch: Batch, entries: Iterable[tuple[bytes, int, bytes]]) -> b
             git_mode = FOLDER if stat.S_ISDIR(mode) else EXECUTABLE if mode & 0o100 else FILE
             if mode & 0o777 != (0o644 if git_mode == FILE else 0o755):
                 modes[os.fsdecode(name)] = f"{mode & 0o777:03o}"
-        if may_have_pieces and stat.S_ISREG(mode) and (tree := batch.pieces_of(oid.hex())):
+        if large and (tree := large.get(oid.hex())) and stat.S_ISREG(mode):
             pieces[os.fsdecode(name)], modes[os.fsdecode(name)] = oid.hex(), f"{mode & 0o777:03o}"
             raw.append((FOLDER, _stored_name(name, False), bytes.fromhex(tree)))
         else:

@@ -32,9 +32,7 @@ def run(every: float, command: tuple[str, ...]) -> None:
         stdout = _STDERR if chosen_format() == "json" else None
         result = run_command(workspace.root, command, every, stdout=stdout)
     warn(*result.warnings)
-    summary = (
-        f"keelmark: {counted(len(result.checkpoints), 'checkpoint')}; `keelmark undo --turn` takes them back"
-    )
+    summary = f"keelmark: {counted(len(result.checkpoints), 'checkpoint')}. To go back: keelmark rewind"
     status = result.status if result.status >= 0 else 128 - result.status
     finish(result, lambda: say(Styled(summary, "dim"), err=True) if result.checkpoints else None, status)
 

@@ -3,7 +3,7 @@
 import os
 import shlex
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from keelmark.checkpoints.history.renames import join_renames
 from keelmark.checkpoints.left_out import GAPS
@@ -17,6 +17,7 @@ from keelmark.cli.output import Piece, Styled, say, screen_width, table
 from keelmark.core import clock
 from keelmark.core.diff.patch import Patch
 from keelmark.core.formats.wording import counted, short_path
+from keelmark.core.fs import paths
 from keelmark.core.places import current_folder
 
 _ACTIONS = {
@@ -25,6 +26,7 @@ _ACTIONS = {
     "renamed": Styled("move back", "cyan"),
     "deleted": Styled("delete", "red"),
 }
+_MOST_ROWS_UNFOLDED = 200
 _MARKERS = ("<<<<<<< ", "=======", ">>>>>>> ")
 
 
@@ -37,7 +39,8 @@ def tell_plan(workspace: Workspace, verb: str, result: Rewind, *, with_diff: boo
     risky = set() if result.applied else set(result.needs_force)
     doubtful = set(result.uncertain)
     apart, changes = risky | doubtful, join_renames(result.changes)
-    _tell_files("", (each for each in changes if apart.isdisjoint((each.path, each.renamed_from))), patches)
+    usual = [each for each in changes if apart.isdisjoint((each.path, each.renamed_from))]
+    _tell_files("", usual, patches, result.new_folders if len(usual) > _MOST_ROWS_UNFOLDED else ())
     for line in result.summary:
         say("  ", Styled(line, "cyan"))
     for heading, chosen in (
@@ -145,28 +148,38 @@ def tell_subject(verb: str, result: Rewind) -> None:
         say("Took" if did else "Take", f" back {turn.agent}'s turn (", short(step.id), facts)
     else:
         say("Took" if did else "Take", " back step ", short(step.id), f" ({who}, {age}):")
-    if step.message and verb != "redo" and (verb == "restore" or result.steps == 1) and verb != "rewind":
+    is_one_step = verb == "restore" or (verb == "undo" and result.steps == 1)
+    if is_one_step and step.message and quoted != [f'"{step.message}"']:
         quoted.append(step.message)
     for text in quoted:
         for line in textwrap.wrap(text, screen_width() - 2, max_lines=3, placeholder=" …"):
             say("  ", Styled(line, "bold"))
 
 
-def _tell_files(heading: str, changes: Iterable[PathChange], patches: Mapping[str, Patch]) -> None:
+def _tell_files(
+    heading: str, changes: Iterable[PathChange], patches: Mapping[str, Patch], folded: Collection[str] = ()
+) -> None:
+    """What comes back inside one of the `folded` folders shares a row."""
+    covering, groups = paths.Covering(folded), dict[object, list[PathChange]]()
+    for number, each in enumerate(changes):
+        folder = covering(each.path) if each.status == "added" else None
+        groups.setdefault(folder or number, []).append(each)
     rows: list[list[Piece]] = [
-        [
-            _ACTIONS[each.status],
-            Styled(_lines(patches.get(each.path)), "dim"),
-            f"{each.renamed_from} → {each.path}"
-            if each.renamed_from
-            else short_path(each.path) + "/" * (each.kind == "folder"),
-        ]
-        for each in changes
+        [_ACTIONS["added"], Styled("", "dim"), f"{short_path(str(folder))}/ ({counted(len(group), 'path')})"]
+        if len(group) > 1
+        else _row(group[0], patches.get(group[0].path))
+        for folder, group in groups.items()
     ]
     if rows and heading:
         say(heading)
     has_counts = any(row[1] != Styled("", "dim") for row in rows)
     table(rows if has_counts else (row[::2] for row in rows), indent="  ")
+
+
+def _row(change: PathChange, patch: Patch | None) -> list[Piece]:
+    name = short_path(change.path) + "/" * (change.kind == "folder")
+    moved = f"{change.renamed_from} → {change.path}"
+    return [_ACTIONS[change.status], Styled(_lines(patch), "dim"), moved if change.renamed_from else name]
 
 
 def _lines(patch: Patch | None) -> str:

@@ -35,3 +35,19 @@ def covering(path: str, folders: Container[str]) -> str | None:
             return None
         path = path.rpartition("/")[0]
     return path
+
+
+class Covering:
+    """`covering` for many paths, of which most come folder by folder. `folders` must not change meanwhile."""
+
+    def __init__(self, folders: Container[str]) -> None:
+        self._folders = folders
+        self._last = "", covering("", folders)
+
+    def __call__(self, path: str) -> str | None:
+        if path in self._folders:
+            return path
+        last = self._last
+        if (folder := path.rpartition("/")[0]) != last[0]:
+            last = self._last = folder, covering(folder, self._folders)
+        return last[1]

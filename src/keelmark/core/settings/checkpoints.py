@@ -69,7 +69,7 @@ MAX_AGE_MS = Setting(
     ("QE_SHADOW_MAX_AGE_MS",),
 )
 MAX_STORE_SIZE = Setting(
-    "max_store_size", 5 << 30, size, "Prune drops the oldest until the store fits", Trust.RAISE_ONLY
+    "max_store_size", 5 << 30, size, "Prune drops checkpoints until the store fits", Trust.RAISE_ONLY
 )
 DEBOUNCE_MS = Setting(
     "debounce_ms",

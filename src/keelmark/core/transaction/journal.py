@@ -101,7 +101,7 @@ class Journal(Heading):
         with durable.NewFile(folder) as new:
             self.fd = os.open(new.path, os.O_RDWR | os.O_APPEND)
             lock.acquire(self.fd, self.root, 0)
-            new.write(f"{json.dumps(heading)}\n{json.dumps(plan)}\n".encode())
+            new.write(f"{json.dumps(heading)}\n{json.dumps(plan, check_circular=False)}\n".encode())
             new.publish(self.path)
         durable.flush_folder(folder)
 

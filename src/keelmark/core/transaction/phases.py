@@ -80,8 +80,9 @@ def _folders_of(steps: Sequence[Step]) -> set[str]:
 def _carried_by_folder(steps: Sequence[Step]) -> dict[str, list[Step]]:
     """The steps that arrive by the rename of each new folder."""
     found = {step.change.path: list[Step]() for step in steps if step.is_new_folder and not step.carried}
+    covering = paths.Covering(found)
     for step in steps:
-        if step.carried and (folder := paths.covering(step.change.path, found)):
+        if step.carried and (folder := covering(step.change.path)):
             found[folder].append(step)
     return found
 

@@ -31,7 +31,7 @@ def _renames(change: Change) -> bool:
 
 def once_opened(changes: list[Change], opened: Mapping[str, int]) -> list[Change]:
     """The same changes, starting from the opened folders, and ending with each as it should be left."""
-    by_path = {change.path: change for change in changes}
+    by_path = {change.path: change for change in changes} if opened else {}
     for folder, mode in opened.items():
         closed = Version(Kind.FOLDER, mode)
         change = by_path.get(folder) or Change(folder, closed, closed)

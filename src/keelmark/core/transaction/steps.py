@@ -194,16 +194,25 @@ class Disk:
 
     def apply_folder(self, step: Step, carried: Sequence[Step], placed: Placed) -> None:
         """Carried files have their real names, so a `git clean` or a formatter may have found them."""
+        by_folder: dict[str, dict[str, Step]] = {}
         for each in carried:
-            info, (written, _) = self.tree.lstat(each.built), placed.files.get(each.change.path, ((), ""))
-            if info is None or not (
-                each.is_folder or stamp(info) == written or self._holds(each.built, each, each.change.new)
-            ):
-                raise changed_underneath(each.change.path)
+            folder, _, name = each.carried.rpartition("/")
+            by_folder.setdefault(folder, {})[name] = each
+        for folder, steps in by_folder.items():
+            found = self.tree.list(folder, list(steps)).entries
+            for name, each in steps.items():
+                info = found.get(name) or self.tree.lstat(each.built)  # which says why, if it cannot look
+                written, _ = placed.files.get(each.change.path, ((), ""))
+                if info is None or not (
+                    each.is_folder or stamp(info) == written or self._holds(each.built, each, each.change.new)
+                ):
+                    raise changed_underneath(each.change.path)
         self.apply(step)
-        for each in carried:  # or it went during that check
-            if self.tree.lstat(each.change.path) is None:
-                raise changed_underneath(each.change.path)
+        for folder, steps in by_folder.items():  # or one went during that check
+            listed = self.tree.kinds(step.change.path + folder.removeprefix(step.built))
+            for name in steps.keys() - listed.keys():  # a file system may list a name in another spelling
+                if self.tree.lstat(steps[name].change.path) is None:
+                    raise changed_underneath(steps[name].change.path)
 
     def apply(self, step: Step) -> None:
         path, old, new = step.change.path, step.change.old, step.change.new
