@@ -120,6 +120,9 @@ def _run_forked(
     finally:
         for worker in everyone:
             worker.stop()
+        for worker in everyone:  # only now, so that they end side by side
+            with suppress(ChildProcessError):
+                os.waitpid(worker.pid, 0)
 
 
 def _worker_died() -> KeelmarkError:
@@ -174,9 +177,8 @@ class _Worker:
         with suppress(OSError):
             self.requests.close()
         self.replies.close()
-        with suppress(ProcessLookupError, ChildProcessError):
+        with suppress(ProcessLookupError):
             os.kill(self.pid, signal.SIGKILL)
-            os.waitpid(self.pid, 0)
 
 
 def _serve(job: Job[Any, Any], request_fd: int, reply_fd: int) -> None:

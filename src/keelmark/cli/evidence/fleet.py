@@ -96,7 +96,7 @@ def report(
     """Show what is flagged, new, in doubt and silent across the fleet.
 
     URL is s3://BUCKET/PREFIX or a folder; by default, the fleet_url setting. Exits 3 if an item is flagged,
-    else 2 if a host is silent or anything could not be read.
+    else 2 if a host is silent or anything could not be read. A search counts only the items that it finds.
     """
     from keelmark.evidence.fleet.report import query_fleet, report_fleet
     from keelmark.evidence.fleet.roster import read_roster
