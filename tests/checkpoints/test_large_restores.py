@@ -1,5 +1,6 @@
 """The shortcuts of a large restore: objects are read straight from packs, and new files are not read back."""
 
+import errno
 import os
 import shutil
 import time
@@ -7,8 +8,9 @@ import time
 import pytest
 
 from keelmark import KeelmarkError
+from keelmark.checkpoints.model import Counts
 from keelmark.core import parallel
-from keelmark.core.transaction import staging
+from keelmark.core.transaction import phases, staging
 from support.faults import observed
 from support.stores import content, store_of
 from support.trees import picture, write
@@ -60,3 +62,49 @@ def test_damage_in_a_pack_stops_it_with_nothing_changed(root, workspace, wanted)
         pack.write_bytes(data)
     workspace.restore("HEAD", confirm=True)
     assert picture(root) == wanted
+
+
+def test_a_flush_that_fails_while_files_are_still_being_written_stops_it(
+    root, workspace, wanted, monkeypatch
+):
+    """A failed write-back is reported only once, so the last flush would know nothing of it."""
+    monkeypatch.setattr(staging, "_FILES_BETWEEN_FLUSHES", 8)
+    monkeypatch.setattr(phases, "_BULK_STEPS", 8)
+    parent = os.getpid()
+
+    def fail_in_a_worker(operation, name):
+        if operation == "flush_all" and os.getpid() != parent:
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
+
+    with observed(fail_in_a_worker), pytest.raises(KeelmarkError) as failure:
+        workspace.restore("HEAD", confirm=True)
+    assert (failure.value.code, picture(root)) == ("IO_ERROR", {})
+    workspace.restore("HEAD", confirm=True)
+    assert picture(root) == wanted
+
+
+def test_the_checkpoints_around_it_count_both_directions(workspace, wanted):
+    workspace.restore("HEAD", confirm=True)
+    after, before = (step.changes for step in workspace.list(2).checkpoints)
+    assert (after, before) == (Counts(added=60), Counts(deleted=60))
+
+
+def test_a_long_plan_has_one_row_for_a_folder_that_comes_back(root, workspace, keelmark):
+    write(root, {f"src/lib/{number % 3}/{number}": str(number) for number in range(210)})
+    write(root, {"src/a": "a", "src/library": "b", "one/only": "c"})
+    workspace.snapshot()
+    shutil.rmtree(root / "src/lib")
+    shutil.rmtree(root / "one")
+    (root / "src/library").unlink()
+    write(root, {"new/x": "x", "new/y": "y"})
+    workspace.snapshot()
+    rows = [" ".join(line.split()) for line in keelmark("undo").out.splitlines()]
+    assert rows[1:-1] == [
+        "delete +0 -1 new/x",
+        "delete +0 -1 new/y",
+        "bring back +1 -0 one/only",
+        "bring back src/lib/ (210 paths)",
+        "bring back +1 -0 src/library",
+        "214 paths, +212 -2 lines",
+    ]
+    assert len(keelmark.json("undo")["write"]) == 212

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from keelmark.core.formats import versioned
 from keelmark.core.formats.json_output import with_exact_names
+from keelmark.core.formats.log import Line
 from keelmark.core.gaps import GapReason
 
 VERSION = 2
@@ -199,6 +200,14 @@ class Sweep:
     @classmethod
     def from_record(cls, record: object) -> "Sweep":
         """Raises `Malformed` for a record that is not a sweep."""
-        return versioned.convert(
-            with_exact_names(record), cls, what="a sweep in the history", version=VERSION
-        )
+        return cls._from_exact(with_exact_names(record))
+
+    @classmethod
+    def from_line(cls, raw: bytes) -> "Sweep":
+        """As `from_record`, and several times as fast for the usual line, in which every name is UTF-8."""
+        record = Line.parse(raw).record
+        return cls.from_record(record) if b'_b64"' in raw else cls._from_exact(record)
+
+    @classmethod
+    def _from_exact(cls, record: object) -> "Sweep":
+        return versioned.convert(record, cls, what="a sweep in the history", version=VERSION)

@@ -204,7 +204,7 @@ def _finish_gate(
 def _back_to_last_of_machine(damaged: set[bytes]) -> list[Sweep]:
     """The sweeps that this one follows, newest first: any recent named ones, then the last of the machine."""
     named: list[Sweep] = []
-    for sweep in history.recent(damaged):
+    for sweep in history.recent_without_repeats(damaged):
         if sweep.scope is Scope.MACHINE:
             return [*named, sweep]
         if sweep.trigger is not Trigger.INSTALL_GATE and not sweep.is_narrowed:

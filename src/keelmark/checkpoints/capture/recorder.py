@@ -120,7 +120,7 @@ class Recorder:
                     roots.keep_reachable(self.root)
                     if self._anchor is None or not self._anchor.holds(self.store):
                         self._scanner = None
-                    with compare.remembering(self.store.objects):
+                    with compare.remembering(self.store.objects), self.store.refs.as_sole_writer():
                         self.finish_restore_checkpoint()
                         yield
                     if self._watcher is None:

@@ -26,7 +26,7 @@ from keelmark.core.fs import durable
 from keelmark.core.fs.lock import lock_file
 from keelmark.core.fs.walk import disk_usage
 
-_REMOVED_AT_ONCE = 400
+_REMOVED_AT_ONCE = 150
 _PAUSE = 0.025  # longer than a waiting hook sleeps between its tries for the lock
 _SPARE_ROOM = 64 << 10
 _ABANDONED_SECONDS = 60

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from keelmark.core.fs import durable
@@ -47,12 +48,28 @@ class Refs:
     def __init__(self, git_dir: str) -> None:
         self._git_dir = git_dir
         self._packed_file = os.path.join(git_dir, "packed-refs")
+        self._is_sole_writer = False
+        self._newest: Ref | None = None
 
     def all(self) -> list[Ref]:
         """Oldest first."""
         return [Ref.named(name) for name in sorted(self._names(_CHECKPOINTS)) if _NAME.fullmatch(name)]
 
+    @contextmanager
+    def as_sole_writer(self) -> Iterator[None]:
+        """While nothing else adds or removes checkpoints, their names need be listed only once."""
+        self._is_sole_writer = True
+        try:
+            yield
+        finally:
+            self._is_sole_writer, self._newest = False, None
+
     def newest(self) -> Ref | None:
+        found = self._newest or self._find_newest()
+        self._newest = found if self._is_sole_writer else None
+        return found
+
+    def _find_newest(self) -> Ref | None:
         names = self._names(_CHECKPOINTS)
         if not _NAME.fullmatch(last := max(names, default="")):
             last = max(filter(_NAME.fullmatch, names), default="")
@@ -72,9 +89,11 @@ class Refs:
         return os.path.exists(loose) or ref.name in self._packed(_CHECKPOINTS)
 
     def add(self, refs: Iterable[Ref]) -> None:
+        self._newest = None
         self._write(_CHECKPOINTS, {ref.name: ref.id for ref in refs})
 
     def remove(self, refs: Iterable[Ref]) -> None:
+        self._newest = None
         self._remove(_CHECKPOINTS, [ref.name for ref in refs])
 
     def pins(self) -> dict[str, str]:

@@ -89,7 +89,7 @@ def standing_rules(work_tree: WorkTree | None) -> StandingRules:
     for origin, entry in zip(fields[::2], fields[1::2], strict=False):
         file, (key, has_value, value) = origin.removeprefix("file:"), entry.partition("\n")
         config[key] = value if has_value else "true"  # as git reads a key with no `=`
-        sources.append(file)
+        sources += [file] if origin.startswith("file:") else []
         if key.startswith("include"):  # what it names may be empty or missing so far
             sources.append(os.path.join(os.path.dirname(file), os.path.expanduser(value)))
         if work_tree and key.startswith("includeif.onbranch:"):

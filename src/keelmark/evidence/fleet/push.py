@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from keelmark.core import hashing
 from keelmark.core.errors import KeelmarkError, os_errors_as
 from keelmark.core.formats import versioned
-from keelmark.core.formats.log import Line, Log
+from keelmark.core.formats.log import Log
 from keelmark.core.fs import durable
 from keelmark.core.fs.lock import lock_file
 from keelmark.core.fs.reader import read_if_present
@@ -75,7 +75,7 @@ def _push(store: Store, host_name: str, everything: bool, progress: Progress) ->
     for done, raw in enumerate(waiting):
         progress("Sending sweeps", done, len(waiting))
         try:
-            sweep = Sweep.from_record(Line.parse(raw).record)
+            sweep = Sweep.from_line(raw)
             host = rows.Host(_host_id(seed, sweep.host), host_name or sweep.host)
             key, data = rows.key_of(sweep, host), rows.encode(sweep, host)
         except ValueError:

@@ -12,7 +12,7 @@ from itertools import chain, dropwhile, islice
 
 from keelmark.core.errors import KeelmarkError, os_errors_as
 from keelmark.core.formats.json_output import jsonable
-from keelmark.core.formats.log import Line, Log
+from keelmark.core.formats.log import Log
 from keelmark.core.formats.versioned import Malformed
 from keelmark.core.formats.wording import counted, short_path
 from keelmark.core.fs import durable
@@ -78,7 +78,7 @@ def _parsed(lines: Iterable[bytes], damaged: set[bytes] | None = None) -> Iterat
     with os_errors_as("read the history of sweeps"):
         for raw in lines:
             try:
-                sweep = Sweep.from_record(Line.parse(raw).record)
+                sweep = Sweep.from_line(raw)
             except Malformed:
                 if damaged is not None:
                     damaged.add(raw)
@@ -122,6 +122,24 @@ def reference_for(sweep: Sweep, damaged: set[bytes] | None = None) -> Sweep | No
 def recent(damaged: set[bytes] | None = None) -> Iterator[Sweep]:
     """The sweeps that are worth searching for an item's past, newest first."""
     return islice(newest_first(damaged=damaged), _RECENT)
+
+
+def recent_without_repeats(damaged: set[bytes]) -> Iterator[Sweep]:
+    """The same, less each that found just what a later one did. Parsing those would be most of a sweep."""
+    seen, count = set[bytes](), 0
+    with os_errors_as("read the history of sweeps"):
+        for raw in Log(history_path()).raw_newest_first():
+            heading = _HEADING.match(raw)
+            findings = raw[heading.start("trigger") :] if heading else raw
+            if findings in seen:
+                count += 1
+            else:
+                for sweep in _parsed([raw], damaged):
+                    seen.add(findings)
+                    count += 1
+                    yield sweep
+            if count == _RECENT:
+                return
 
 
 def sweep_history(limit: int | None = _RECENT) -> list[Sweep]:
