@@ -84,7 +84,7 @@ def restore_drivers(tree: Path) -> None:
     def checkout() -> float:
         return after_the_accident(git(tree, "checkout", "--", "drivers"), ["sync"])
 
-    *ours, theirs = medians(3, restore, rewind, checkout)
+    *ours, theirs = medians(5, restore, rewind, checkout)
     report("deleted drivers/: git checkout and sync", theirs, "s")
     for name, spent in zip(("restore", "rewind"), ours, strict=True):
         report(f"deleted drivers/: {name}", spent, "s")

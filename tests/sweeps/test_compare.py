@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from keelmark.sweeps.history import history
 from support.privileges import unprivileged
 from support.surfaces import HOSTILE, hooks, row, skill, statuses, write_json
 from support.trees import git, write
@@ -174,3 +175,14 @@ def test_history_has_a_size_cap(now, keelmark, tmp_path, monkeypatch):
     kept = [each["sweep_id"] for each in keelmark.json("sweep", "history")["sweeps"]]
     assert 1 < len(kept) < 12 and kept == ids[::-1][: len(kept)]
     assert (tmp_path / "state/sweeps.ndjson").stat().st_size <= 10_000
+
+
+def test_only_sweeps_that_found_the_same_are_passed_over_as_repeats(skills, now):
+    def sweep_of(text):
+        write(skills, {"one/SKILL.md": text, os.fsdecode(b"caf\xe9/SKILL.md"): "Two."})
+        return now("--root", str(skills))["sweep_id"]
+
+    ids = [sweep_of(text) for text in ("A.", "B.", "A.", "C.", "C.")]
+    found = list(history.recent_without_repeats(set()))
+    assert [each.sweep_id for each in found] == [ids[4], ids[2], ids[1]]
+    assert os.fsencode(found[0].examined[0].path).endswith(b"caf\xe9")
