@@ -91,6 +91,7 @@ AGENT = Agent(
             )
             for key in ("features.hooks", "features.codex_hooks")
         ),
+        # Understood if a user copies the `Stop` entry there. To add entries would cost ours Codex's trust.
         aliases={"Interrupt": Moment.STOP, "SubagentStop": Moment.STOP, "SessionEnd": Moment.END},
         read=_read,
         advice="Codex skips a hook until you trust it: start Codex, type /hooks, and trust keelmark's.",

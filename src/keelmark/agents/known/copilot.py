@@ -151,6 +151,7 @@ AGENT = Agent(
         version=1,
         off_switches=(
             OffSwitch("disableAllHooks", True),
+            # So Copilot's help says, although `copilot -p` still runs a project's hooks.
             OffSwitch("disableAllHooks", True, _SETTINGS[::-1]),
         ),
         project_advice="`copilot -p` skips project hooks in an untrusted folder. --user covers those runs.",

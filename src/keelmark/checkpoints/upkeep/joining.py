@@ -28,7 +28,7 @@ def join(source: Store, target: Store) -> None:
     _join_notes(source, target)
     target.refs.add_pieces(source.refs.pieces() | target.refs.pieces())
     target.refs.add(theirs)
-    for name, checkpoint in source.refs.pins().items():
+    for name, checkpoint in source.refs.pins().items():  # one whose name is taken gets a number
         pins, names = target.refs.pins(), (name if number == 1 else f"{name}-{number}" for number in count(1))
         target.refs.pin(next(each for each in names if pins.get(each, checkpoint) == checkpoint), checkpoint)
 

@@ -1,4 +1,7 @@
-"""Plan how to take back what steps did to the workspace's repositories, and carry that out."""
+"""Plan how to take back what steps did to the workspace's repositories, and carry that out.
+
+A redo reverses a rewind, but does not damage an object or expire a reflog a second time.
+"""
 
 import os
 from collections.abc import Callable, Sequence
