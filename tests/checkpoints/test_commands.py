@@ -4,12 +4,14 @@ import os
 import random
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from keelmark import Workspace
+from keelmark import Workspace, apply_bundle, inspect_bundle
 from keelmark.checkpoints.scan import scanner
 from keelmark.core.fs.lock import lock_folder
+from support.hooks import Agent, fire_in_process
 from support.privileges import unprivileged
 from support.stores import content, ids, loose_object, store_of
 from support.trees import git, picture, write
@@ -186,6 +188,38 @@ def test_forget_says_when_the_bytes_live_on_under_another_name(root, workspace):
     write(root, {"secret": "s3cr3t", "copy": "s3cr3t"})
     workspace.snapshot()
     assert "under another name" in workspace.forget(["secret"], confirm=True).warnings[0]
+
+
+@pytest.mark.parametrize("forgotten", ["private", "private/.env"])
+@pytest.mark.parametrize("has_copy", [False, True])
+def test_forget_says_so_of_an_ignored_file_too(root, workspace, forgotten, has_copy):
+    write(root, {".gitignore": "private\n", "private/.env": "KEY=s3cr3t", "copy": "KEY=s3cr3t" * has_copy})
+    workspace.snapshot()
+    warnings = workspace.forget([forgotten], confirm=True).warnings
+    assert warnings == ("the same bytes as in private/.env are still stored, under another name",) * has_copy
+
+
+def test_forget_says_so_of_a_file_outside_the_project(root, workspace, home):
+    write(home, {"key": "KEY=s3cr3t"})
+    workspace.snapshot()
+    agent = Agent(root, "session", fire_in_process)
+    agent.prompt("Fetch the key")
+    agent.shell("cp ~/key copy; rm ~/key")
+    assert "under another name" in workspace.forget([home / "key"], confirm=True).warnings[0]
+
+
+def test_forget_names_the_copy_in_a_bundles_history(root, workspace, keelmark):
+    write(root, {"sub/secret": "s3cr3t", "sub/other": "plain"})
+    workspace.snapshot()
+    for name in ("secret", "other"):
+        writes = [{"path": name, "mode": "delete"}]
+        bundle = {"schema": "keelmark.bundle.v1", "operation_id": name, "writes": writes}
+        apply_bundle(root / "sub", bundle, inspect_bundle(root / "sub", bundle)["approval_sha256"])
+    (warning,) = keelmark.json("forget", "sub/secret", "--confirm")["warnings"]
+    copy = Path(warning.rpartition(" delete ")[2])
+    assert copy.read_text() == "s3cr3t"
+    copy.unlink()
+    assert keelmark.json("forget", "sub/secret", "--confirm")["warnings"] == []
 
 
 def test_status(root, workspace, two, keelmark):

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from keelmark import bundles
+from keelmark.checkpoints.history.dry_scan import private_on_disk
 from keelmark.core.errors import KeelmarkError
 from keelmark.mcp.confines import inside
 from keelmark.mcp.results import Offset, clipped, fitting, go_on
@@ -50,10 +51,11 @@ class BundleTools:
         """
         source = self._source(bundle, bundle_file)
         plan = bundles.plan_bundle(inside(self._root, root), source, content_root=self._root)
+        read = plan.files_read()
+        private = private_on_disk(self._root, {place for _, place in read})
+        diff = plan.diff({path for path, place in read if place in private})
         # One list, so that one offset leads through the files and then through the diff.
-        rest = islice(
-            chain[object](plan.files, map(clipped, plan.diff()), [None]), min(offset, 1 << 40), None
-        )
+        rest = islice(chain[object](plan.files, map(clipped, diff), [None]), min(offset, 1 << 40), None)
         part = fitting(rest)
         is_cut = bool(part) and part[-1] is not None
         return InspectionResult(

@@ -57,12 +57,16 @@ def _from_base64(path: str, encoded: bytes) -> bytes:
         raise malformed(f"the content_base64 of {path} is not base64: {fault}") from None
 
 
+def place_of(bundle: Bundle, content_file: str) -> str:
+    return os.path.realpath(os.path.join(bundle.folder, content_file))
+
+
 def content_file(bundle: Bundle, name: str) -> Content:
     if not name or "\0" in name:
         raise malformed(f"a content_file must be a path, not {shown(name)}")
     if os.path.isabs(name) and not bundle.is_vault:
         raise _outside(name, bundle.folder)
-    real = os.path.realpath(os.path.join(bundle.folder, name))
+    real = place_of(bundle, name)
     fences = [each for each in (None if bundle.is_vault else bundle.folder, bundle.content_root) if each]
     for fence in fences:
         if not paths.is_within(real, fence):

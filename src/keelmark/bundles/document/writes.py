@@ -52,6 +52,8 @@ class Write:
     permissions: int | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
     unpinned_files: dict[str, str] = field(default_factory=dict)
+    read_from: str | None = None
+    """The real path of its `content_file`."""
 
     @property
     def is_leaving(self) -> bool:
@@ -164,6 +166,8 @@ def _write(bundle: Bundle, index: int, raw: object, claims: Claims) -> Write:
             raise KeelmarkError("CONTENT_HASH_REQUIRED", f"{path} has a content_file, so it needs a sha256")
         write.content = require_declared_hash(write, sources.content_of(bundle, path, given))
         write.is_text = "content" in given
+        if "content_file" in given:
+            write.read_from = sources.place_of(bundle, given["content_file"])
         if is_undeclared:
             write.unpinned_files[given["content_file"]] = write.content.sha256
         if bundle.is_vault:

@@ -1,12 +1,20 @@
 """List a root's past operations, and the roots that have any."""
 
 import os
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
 from keelmark.bundles.files.root import Gap, StrPath
-from keelmark.bundles.history.records import Operation, folder_of, read_record, real_root, require_record
-from keelmark.bundles.history.retention import RECORD_SUFFIX, histories_folder
+from keelmark.bundles.history.records import (
+    Operation,
+    bytes_path_of,
+    folder_of,
+    read_record,
+    real_root,
+    require_record,
+)
+from keelmark.bundles.history.retention import BYTES_SUFFIX, RECORD_SUFFIX, histories_folder
 from keelmark.core.errors import os_errors_as
 from keelmark.core.fs import paths
 from keelmark.core.gaps import Unreadable
@@ -75,6 +83,20 @@ def bundle_roots(top: StrPath) -> list[str]:
         if folder_of(folder) in unnamed:
             roots.add(folder)
     return sorted(root for root in roots if paths.is_within(root, top))
+
+
+def kept_copies(top: StrPath, places: Collection[str]) -> list[str]:
+    """The history's files that hold, or may hold, bytes of something at or under these absolute paths."""
+    found = []
+    for root in bundle_roots(top):
+        history = bundle_history(root)
+        found += [gap.path.removesuffix(RECORD_SUFFIX) + BYTES_SUFFIX for gap in history.gaps]
+        found += [
+            bytes_path_of(root, each.operation_id)
+            for each in history.operations
+            if any(paths.covering(os.path.join(root, change.path), places) for change in each.changes)
+        ]
+    return sorted(filter(os.path.exists, found))
 
 
 def _root_in(path: str | None) -> str | None:

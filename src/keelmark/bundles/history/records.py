@@ -96,6 +96,10 @@ def _stem(root: str, operation_id: str) -> str:
     return os.path.join(folder_of(root), hashing.sha256(operation_id.encode(errors="replace"))[:32])
 
 
+def bytes_path_of(root: str, operation_id: str) -> str:
+    return _stem(root, operation_id) + BYTES_SUFFIX
+
+
 def receipt_for(plan: Plan, *, undoes: str | None = None) -> Receipt:
     contents, offsets, size = list[Content](), dict[str, int](), 0
 

@@ -1,12 +1,12 @@
 """The changes of a bundle line by line, made without git."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 from keelmark.bundles.files.changes import FileChange, FileState, with_renames_joined
 from keelmark.core.diff.lines import hunks_between
-from keelmark.core.diff.patch import NOT_TEXT, Patch
+from keelmark.core.diff.patch import NOT_TEXT, PRIVATE, Patch
 from keelmark.core.diff.renames import pair_edited, pair_renames
 from keelmark.core.errors import KeelmarkError
 from keelmark.core.formats.escaping import git_quoted
@@ -16,13 +16,15 @@ _LARGEST_SHOWN = 4 << 20
 _STATUSES = {"create": "added", "replace": "modified", "delete": "deleted", "rename": "renamed"}
 
 
-def diff_lines(changes: Iterable[FileChange]) -> Iterator[str]:
+def diff_lines(changes: Iterable[FileChange], private: Container[str] = ()) -> Iterator[str]:
     """A diff that `git apply` reads, as lines without their LF."""
     for change in shown_changes(changes):
         # git spells a file that becomes a symlink, or the reverse, as a delete and a create.
         is_new_kind = change.old and change.new and change.old.is_link != change.new.is_link
         for each in [replace(change, new=None), replace(change, old=None)] if is_new_kind else [change]:
-            yield from patch_of(each).unified(tab_after_names=True)
+            is_private = each.path in private or (each.renamed_from or each.path) in private
+            patch = replace(heading_of(each), note=PRIVATE) if is_private else patch_of(each)
+            yield from patch.unified(tab_after_names=True)
 
 
 def shown_changes(changes: Iterable[FileChange]) -> list[FileChange]:

@@ -1,7 +1,8 @@
 """What a bundle would do to one root as it is now, and the hash that approves exactly that."""
 
 import json
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypedDict
@@ -31,6 +32,7 @@ class Plan:
     `pins` are files that were only read. `new_folders` are top first, with "" for a missing root.
     `removed_folders` has the permissions of each, and `folder_modes` those of new folders that had some.
     `content_files` has the name and hash of each one whose hash the bundle does not declare.
+    `read_from` has the real path of each `content_file`, by the path that it is written to.
     """
 
     location: Location
@@ -46,6 +48,7 @@ class Plan:
     content_files: dict[str, str] = field(default_factory=dict, hash=False)
     removed_folders: dict[str, int] = field(default_factory=dict, hash=False)
     folder_modes: dict[str, int] = field(default_factory=dict, hash=False)
+    read_from: dict[str, str] = field(default_factory=dict, hash=False)
 
     @cached_property
     def approval_sha256(self) -> str:
@@ -79,9 +82,17 @@ class Plan:
         """What `inspect_bundle` returns."""
         return summarise(self.heading, self.changes, self.warnings)
 
-    def diff(self) -> Iterator[str]:
-        """The lines of a unified diff. Files are read again, and one that has changed is `PLAN_CHANGED`."""
-        return diff_lines(self.changes)
+    def files_read(self) -> list[tuple[str, str]]:
+        """Each changed path, with the absolute path of each file from which its diff takes lines."""
+        olds = [(each.path, os.path.join(self.location.path, each.path)) for each in self.changes if each.old]
+        return [*olds, *self.read_from.items()]
+
+    def diff(self, private: Container[str] = ()) -> Iterator[str]:
+        """The lines of a unified diff. Files are read again, and one that has changed is `PLAN_CHANGED`.
+
+        The `private` paths are named, and their lines are not shown.
+        """
+        return diff_lines(self.changes, private)
 
 
 def summarise(

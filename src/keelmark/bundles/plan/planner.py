@@ -79,6 +79,7 @@ class _Planner:
             (*self.request.warnings, *broken_links(self.root, changes)),
             {name: digest for each in writes for name, digest in each.unpinned_files.items()},
             self.clearing.removed_folders,
+            read_from={each.path: each.read_from for each in writes if each.read_from},
         )
 
     def _changes(self, write: Write) -> list[FileChange]:

@@ -1,6 +1,7 @@
 """Look at the files on disk without writing anything, to the workspace or to the store."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from keelmark.checkpoints.parts import Parts
@@ -9,11 +10,12 @@ from keelmark.checkpoints.scan import cache
 from keelmark.checkpoints.scan.watcher import Changed
 from keelmark.checkpoints.state import quiet
 from keelmark.checkpoints.state.policy import policy_of
-from keelmark.checkpoints.state.state import State
+from keelmark.checkpoints.state.state import Coverage, State
 from keelmark.checkpoints.store.batch import DryBatch
-from keelmark.checkpoints.store.store import Store
+from keelmark.checkpoints.store.store import Store, lock_wait
 from keelmark.core.errors import os_errors_as
-from keelmark.core.progress import Progress
+from keelmark.core.fs.spelling import as_on_disk
+from keelmark.core.progress import Progress, silent
 from keelmark.core.settings import Settings
 
 
@@ -25,6 +27,17 @@ class StateSource(Protocol):
     def scan(
         self, *, always: Sequence[str] = (), changed: Changed | None = None, also: Sequence[str] = ()
     ) -> State: ...
+
+
+def private_on_disk(root: str, places: Collection[str]) -> set[str]:
+    """Those of some absolute paths under `root` whose contents no diff of a checkpoint would show."""
+    if not places:
+        return set()
+    settings = Settings(root)
+    with Store(root).open_for_reading(lock_wait(settings)) as store:
+        coverage = Coverage(store.objects, DryScan(store, settings, silent).scan())
+        named = {place: os.path.relpath(as_on_disk(place), root) for place in places}
+        return {place for place, path in named.items() if coverage.reason(path) or coverage.is_private(path)}
 
 
 class DryScan:

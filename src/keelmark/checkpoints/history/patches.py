@@ -21,11 +21,9 @@ from keelmark.checkpoints.store.objects import ObjectStore, damaged
 from keelmark.checkpoints.store.store import Store
 from keelmark.core import git
 from keelmark.core.diff.hunks import parse_hunks
-from keelmark.core.diff.patch import NOT_TEXT, Patch
+from keelmark.core.diff.patch import NOT_TEXT, PRIVATE, Patch
 from keelmark.core.gaps import Unreadable
 from keelmark.core.transaction.changes import Kind, Version
-
-PRIVATE = "contents are private"
 
 _FILES_AT_ONCE = 500
 

@@ -173,6 +173,10 @@ class Part(ABC):
     def forget(self, batch: Batch, state: State, paths: Sequence[str]) -> str | None:
         """The id of the part's tree in `state` with nothing left of `paths`."""
 
+    def digests_under(self, state: State, paths: Sequence[str]) -> dict[str, str]:
+        """The digest, as in `store.contents`, of each file that the part holds at or under `paths`, by its path."""
+        return {}
+
     def start_of_step(self, batch: Batch, before: State, now: State) -> str | None:
         """The part's tree in the state that a step starts from, where that is not simply the last saved."""
         return self.tree_in(before)

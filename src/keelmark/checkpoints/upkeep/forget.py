@@ -91,7 +91,7 @@ def _require_known(store: Store, past: History, chosen: Sequence[str]) -> None:
 
 
 class _Eraser:
-    """Takes the chosen paths out of states. `erased` has the paths of the ordinary files, by digest."""
+    """Takes the chosen paths out of states. `erased` has the paths of their files, by digest."""
 
     def __init__(self, store: Store, batch: Batch, chosen: Sequence[str]) -> None:
         self.erased: dict[str, str] = {}
@@ -121,13 +121,16 @@ class _Eraser:
             return Edited(state)
         self.has_found_any = True
         files = {path: digest for top in held for path, digest in rewrite.files_under(view, top).items()}
-        self.erased |= {digest: path for path, digest in files.items()}
+        self._note_erased(files)
         parts = dict(state.parts)
         with suppress(StoreDamaged):
             parts |= mark_skipped(
                 self._batch.objects, self._batch, state, dict.fromkeys(held, Reason.FORGOTTEN)
             )
         return Edited(State.of(rewrite.without(self._batch, view, held), parts), len(files))
+
+    def _note_erased(self, digests: Mapping[str, str]) -> None:
+        self.erased |= {digest: path for path, digest in digests.items()}
 
     def _without_in_parts(self, state: State) -> State:
         new = {}
@@ -138,6 +141,8 @@ class _Eraser:
                 self._done[key] = None  # a part that cannot be read may hold them, so all of it goes
                 with suppress(StoreDamaged):
                     self._done[key] = part.forget(self._batch, state, self._chosen)
+                with suppress(StoreDamaged):
+                    self._note_erased(part.digests_under(state, self._chosen))
             new[part.NAME] = self._done[key]
             self.has_found_any |= self._done[key] not in (tree, None)
         return state.with_trees(new)

@@ -1,10 +1,14 @@
 """The commands that look after one store: `pin`, `unpin`, `prune`, `forget`, `check` and `import`."""
 
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
 import click
 
 from keelmark.cli.checkpoints.shared import opened, short, some_rows
 from keelmark.cli.output import Command, Styled, finish, prose, say, warn
-from keelmark.core.errors import Exit
+from keelmark.core.errors import Exit, KeelmarkError
 from keelmark.core.formats.wording import byte_size, counted, first_few
 
 
@@ -55,6 +59,7 @@ def forget(paths: tuple[str, ...], confirm: bool) -> None:
     """
     with opened() as workspace:
         result = workspace.forget(paths, confirm=confirm)
+    result = replace(result, warnings=(*result.warnings, *_left_by_bundles(workspace.root, result.paths)))
     warn(*result.warnings)
     what = f"{', '.join(result.paths)} from {counted(result.checkpoints, 'checkpoint')}"
     done = f"Erased {what}, whose ids have changed. It is left out from now on."
@@ -62,6 +67,17 @@ def forget(paths: tuple[str, ...], confirm: bool) -> None:
         done = f"No checkpoint held {', '.join(result.paths)}. It is left out from now on."
     preview = f"This would erase {what} for good, and change their ids. To do it, add --confirm."
     finish(result, lambda: prose(done if result.applied else preview))
+
+
+def _left_by_bundles(root: str, paths: Sequence[str]) -> list[str]:
+    from keelmark.bundles.history.listing import kept_copies
+
+    try:
+        copies = kept_copies(root, [os.path.join(root, path) for path in paths])
+    except KeelmarkError as error:
+        return [f"the history of bundles may have a copy too: {error}"]
+    told = "a bundle's history has a copy too; to erase it, and give up that bundle's undo, delete"
+    return [f"{told} {each}" for each in copies]
 
 
 @click.command(

@@ -8,6 +8,7 @@ from keelmark.core.formats.escaping import git_quoted
 from keelmark.core.formats.json_output import INTERNAL
 
 NOT_TEXT = "binary, or too large to compare by line"
+PRIVATE = "contents are private"
 
 # Git passes over a note, and would make an empty file or skip this one. It refuses a hunk with no lines.
 _DOES_NOT_APPLY = "@@ -0,0 +0,0 @@ not shown, so this diff does not apply"

@@ -143,6 +143,12 @@ class IgnoredFiles(Part):
             cache.remove(self.store)
         return write_part(batch, tree, record)
 
+    def digests_under(self, state: State, paths: Sequence[str]) -> dict[str, str]:
+        view = SavedIgnored(self.store.objects, state).view
+        held = [(path, version) for path in paths if (version := view.get(path))]
+        held += [inner for path in paths for inner in view.walk(path)]
+        return {path: version.digest for path, version in held if not is_folder(version)}
+
     def mend(self, salvage: Salvage, state: State) -> str | None:
         """Without their record the saved files stay, and nothing is known of any other ignored path."""
         tree = SavedIgnored(self.store.objects, state).tree

@@ -12,16 +12,16 @@ from keelmark.checkpoints.left_out import Reason
 from keelmark.checkpoints.parts.interface import Comparison, Look, Part, PartPlan, Wish
 from keelmark.checkpoints.parts.outside.gone import Vanished, in_short
 from keelmark.checkpoints.parts.outside.records import Change, Journal
-from keelmark.checkpoints.parts.outside.shelf import Shelf, digest_of
+from keelmark.checkpoints.parts.outside.shelf import SMALL, Shelf, digest_of
 from keelmark.checkpoints.state import commits
 from keelmark.checkpoints.state.compare import Selection
 from keelmark.checkpoints.state.state import Entry, State, read_sidecar, write_sidecar
-from keelmark.checkpoints.store import trees
+from keelmark.checkpoints.store import contents, trees
 from keelmark.checkpoints.store.batch import Batch
 from keelmark.checkpoints.store.objects import StoreDamaged, damaged
 from keelmark.checkpoints.store.store import Store
 from keelmark.core.fs import paths as relative_paths
-from keelmark.core.fs.reader import SourceFile
+from keelmark.core.fs.reader import SourceFile, read_file
 from keelmark.core.gaps import Unreadable
 
 if TYPE_CHECKING:
@@ -127,6 +127,15 @@ class OutsideFiles(Part):
             if rounds == journal.rounds
             else self._write(batch, replace(journal, rounds=rounds))
         )
+
+    def digests_under(self, state: State, paths: Sequence[str]) -> dict[str, str]:
+        """Of small files only."""
+        found = {}
+        for path, old, _ in self._journal(state).changes:
+            if old and old.content and relative_paths.covering(path, paths) is not None:
+                with suppress(Unreadable):
+                    found[path] = contents.digest_of(read_file(self._shelf.path(old.content), limit=SMALL))
+        return found
 
     def files_needed(self, kept: Iterable[State]) -> set[str]:
         return {old.content for state in kept for _, old, _ in self._journal(state).changes if old}
