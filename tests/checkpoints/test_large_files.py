@@ -2,12 +2,13 @@
 
 import io
 import random
+import shutil
 import subprocess
 import tarfile
 
 import pytest
 
-from keelmark import KeelmarkError
+from keelmark import KeelmarkError, Workspace
 from keelmark.checkpoints.store import contents
 from support.stores import content, store_of
 from support.trees import git, picture, write
@@ -83,3 +84,14 @@ def test_a_lost_piece_is_an_error_until_a_snapshot_stores_it_again(root, workspa
     assert [problem.checkpoints for problem in workspace.check().problems] == [(head,)]
     assert workspace.snapshot().reason == "unchanged"
     assert content(workspace, head, "big") == CHANGES["overwritten"]
+
+
+def test_it_comes_back_without_its_ref_though_the_restore_writes_a_pack(root):
+    write(root, {"data/big": DATA, ".gitignore": "db\n", "db": "small"})
+    write(root, {".keelmark.toml": 'max_ignored_size = "1MB"\n'})
+    (workspace := Workspace(root)).snapshot()
+    shutil.rmtree(store_of(workspace) / "refs/pieces")
+    shutil.rmtree(root / "data")
+    write(root, {"db": DATA[:2_000_000]})
+    workspace.restore("HEAD", all_parts=True, force=True, confirm=True)
+    assert (root / "data/big").read_bytes() == DATA

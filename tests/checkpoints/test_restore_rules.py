@@ -9,7 +9,7 @@ import pytest
 from keelmark import ConflictError, KeelmarkError, Workspace
 from support.faults import kill_at, observed
 from support.privileges import unprivileged
-from support.stores import content, ids, loose_object
+from support.stores import content, ids, loose_object, object_at
 from support.trees import git, picture, write
 
 
@@ -240,3 +240,16 @@ def test_paths_are_literal_and_relative_to_the_current_folder(root, workspace, k
         "top",
     ]
     assert keelmark.error("restore", "HEAD", "app/*") == "PATH_NOT_FOUND"
+
+
+def test_3_an_edit_that_damage_hides_still_needs_force(root, workspace, good, keelmark):
+    write(root, {"src/b.txt": "my own edit"})
+    mine = workspace.snapshot(source="outside", force=True).id
+    write(root, {"src/more.txt": "the agent's"})
+    workspace.snapshot(source="shell", force=True)
+    folder = object_at(workspace, f"{mine}:files/src")
+    folder.rename(aside := root.parent / "aside")
+    assert "src/b.txt" in keelmark.json("restore", good)["needs_force"]
+    assert keelmark.error("restore", good, "--confirm") == "NEEDS_FORCE"
+    assert (root / "src/b.txt").read_text() == "my own edit"
+    aside.rename(folder)

@@ -186,3 +186,12 @@ def test_only_sweeps_that_found_the_same_are_passed_over_as_repeats(skills, now)
     found = list(history.recent_without_repeats(set()))
     assert [each.sweep_id for each in found] == [ids[4], ids[2], ids[1]]
     assert os.fsencode(found[0].examined[0].path).endswith(b"caf\xe9")
+
+
+def test_a_damaged_line_is_no_repeat(skills, now, tmp_path):
+    skill(skills / "one")
+    for _ in range(2):
+        now("--root", str(skills))
+    log = tmp_path / "state/sweeps.ndjson"
+    log.write_text(log.read_text().replace('"time":"', '"time":', 1))
+    assert len(list(history.recent_without_repeats(damaged := set()))) == len(damaged) == 1

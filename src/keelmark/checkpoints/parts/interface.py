@@ -174,7 +174,7 @@ class Part(ABC):
         """The id of the part's tree in `state` with nothing left of `paths`."""
 
     def digests_under(self, state: State, paths: Sequence[str]) -> dict[str, str]:
-        """The digest, as in `store.contents`, of each file that the part holds at or under `paths`, by its path."""
+        """For each file that the part holds at or under `paths`, its digest as in `store.contents`."""
         return {}
 
     def start_of_step(self, batch: Batch, before: State, now: State) -> str | None:

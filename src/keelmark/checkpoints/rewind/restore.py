@@ -62,10 +62,11 @@ def plan_restore(disk: Disk, past: History, attempt: Attempt, reach: Reach, *, k
     }
     plan.may_open = _made_read_only_with_their_files(plan.changes)
     if at_risk := {each.path for each in plan.changes if each.old and not is_folder(each.old)}:
-        precious = _unsaved(plan, past, selection) | _edited_by_user(
-            objects, attempt, plan.steps[::-1], selection
-        )
-        plan.needs_force = sorted(at_risk & precious)
+        try:
+            edited = _edited_by_user(objects, attempt, plan.steps[::-1], selection)
+        except StoreDamaged:  # then any of them may be
+            edited = at_risk
+        plan.needs_force = sorted(at_risk & (edited | _unsaved(plan, past, selection)))
     return plan
 
 
@@ -148,7 +149,7 @@ def _edited_by_user(
         gap_holds_an_edit = (step.last_outside or 0) > earlier.order
         if not (edited or theirs or gap_holds_an_edit or is_users):
             continue
-        with suppress(StoreDamaged):
+        try:
             before, after = commits.state_before(objects, step), commits.state_of(objects, step)
             if gap_holds_an_edit:
                 start = commits.state_of(objects, earlier)
@@ -159,4 +160,8 @@ def _edited_by_user(
                 elif is_users or (path, new) in theirs:  # or a redo has brought their edit back
                     edited.add(path)
                     theirs.add((path, new))
+        except StoreDamaged:
+            if is_users or gap_holds_an_edit:
+                raise
+            edited.update(path for path, _ in theirs)  # it may have been a redo
     return edited

@@ -46,8 +46,17 @@ class Difference(NamedTuple):
     new: Version | None
 
 
+class _Compared(NamedTuple):
+    """A finished comparison. Reading the folders also taught the store which files are `in_pieces`."""
+
+    found: list[Difference]
+    in_pieces: dict[str, str]
+
+
+_Comparisons = dict[tuple[str | None, str | None], _Compared]
+
 _MOST_REMEMBERED = 6
-_remembered: dict[ObjectStore, dict[tuple[str | None, str | None], list[Difference]]] = {}
+_remembered: dict[ObjectStore, _Comparisons] = {}
 
 
 def bare(version: Version | None) -> Version | None:
@@ -64,19 +73,16 @@ def differences(
 def tree_differences(
     objects: ObjectStore, old: str | None, new: str | None, selection: Selection = EVERYTHING
 ) -> Iterator[Difference]:
-    known = _remembered.get(objects)
-    if known is None or old == new:
+    known = _remembered.get(objects, {})
+    if same := known.get((old, new)):
+        found = iter(same.found)
+    elif same := known.get((new, old)):
+        found = (Difference(path, before, after) for path, after, before in same.found)
+    elif objects in _remembered and selection.is_everything and old != new:
+        return _walk_and_remember(objects, old, new, known)
+    else:
         return _walk_differences(objects, old, new, selection)
-    if (old, new) not in known:
-        if (new, old) in known:
-            known[old, new] = [Difference(path, before, after) for path, after, before in known[new, old]]
-        elif selection.is_everything:
-            known[old, new] = list(_walk_differences(objects, old, new, selection))
-        else:
-            return _walk_differences(objects, old, new, selection)
-        if len(known) > _MOST_REMEMBERED:
-            del known[next(iter(known))]
-    found = iter(known[old, new])
+    objects.in_pieces.update(same.in_pieces | objects.in_pieces)
     return found if selection.is_everything else (each for each in found if selection.touches(each.path))
 
 
@@ -88,6 +94,19 @@ def remembering(objects: ObjectStore) -> Iterator[None]:
         yield
     finally:
         _remembered.pop(objects, None)
+
+
+def _walk_and_remember(
+    objects: ObjectStore, old: str | None, new: str | None, known: _Comparisons
+) -> Iterator[Difference]:
+    """Lazily, so that a caller still gets all that comes before a damaged folder."""
+    found = []
+    for each in _walk_differences(objects, old, new, EVERYTHING):
+        found.append(each)
+        yield each
+    known[old, new] = _Compared(found, dict(objects.in_pieces))
+    if len(known) > _MOST_REMEMBERED:
+        del known[next(iter(known))]
 
 
 def _walk_differences(

@@ -32,7 +32,7 @@ def stage(
             files.append(step)
     starts = range(0, len(files), FILES_IN_TASK)
     is_shared = from_store and len(starts) > _TASKS_WORTH_FORKING
-    workers = 2 * parallel.usable_workers() if is_shared else 1  # since some are waiting for the disk
+    workers = parallel.usable_workers() + 1 if is_shared else 1  # one is mostly waiting for the disk
     job, done, carried = _WriteFiles(disk, files, flushed, from_store), 0, Stamped()
     progress("Writing files", done, len(files))
     with closing(parallel.run(job, reversed(starts), workers=workers, eager=True, share=4)) as results:

@@ -25,6 +25,7 @@ _RECENT = 20
 _MOST_REFERENCES = 16
 # Enough of a line to pass over it unparsed.
 _HEADING = re.compile(rb'[^\[]*?"trigger": ?"(?P<trigger>\w+)", ?"scope": ?"(?P<scope>\w+)"')
+_ID_AND_TIME = re.compile(rb'\{"sweep_id":"[0-9a-f]+","time":"[\d:.TZ-]+",')
 _ROOTS = re.compile(rb'"roots":.*?"absent_roots"')
 _BACKGROUND = (b"watch", b"periodic")
 
@@ -129,8 +130,7 @@ def recent_without_repeats(damaged: set[bytes]) -> Iterator[Sweep]:
     seen, count = set[bytes](), 0
     with os_errors_as("read the history of sweeps"):
         for raw in Log(history_path()).raw_newest_first():
-            heading = _HEADING.match(raw)
-            findings = raw[heading.start("trigger") :] if heading else raw
+            findings = raw[stamp.end() :] if (stamp := _ID_AND_TIME.match(raw)) else raw
             if findings in seen:
                 count += 1
             else:
