@@ -1,6 +1,5 @@
 """The shortcuts of a large restore: objects are read straight from packs, and new files are not read back."""
 
-import errno
 import os
 import shutil
 import time
@@ -10,7 +9,7 @@ import pytest
 from keelmark import KeelmarkError
 from keelmark.checkpoints.model import Counts
 from keelmark.core import parallel
-from keelmark.core.transaction import phases, staging
+from keelmark.core.transaction import staging
 from support.faults import observed
 from support.stores import content, store_of
 from support.trees import picture, write
@@ -60,25 +59,6 @@ def test_damage_in_a_pack_stops_it_with_nothing_changed(root, workspace, wanted)
     assert (failure.value.code, picture(root)) == ("STORE_DAMAGED", {})
     for pack, data in packs.items():
         pack.write_bytes(data)
-    workspace.restore("HEAD", confirm=True)
-    assert picture(root) == wanted
-
-
-def test_a_flush_that_fails_while_files_are_still_being_written_stops_it(
-    root, workspace, wanted, monkeypatch
-):
-    """A failed write-back is reported only once, so the last flush would know nothing of it."""
-    monkeypatch.setattr(staging, "_FILES_BETWEEN_FLUSHES", 8)
-    monkeypatch.setattr(phases, "_BULK_STEPS", 8)
-    parent = os.getpid()
-
-    def fail_in_a_worker(operation, name):
-        if operation == "flush_all" and os.getpid() != parent:
-            raise OSError(errno.EIO, os.strerror(errno.EIO))
-
-    with observed(fail_in_a_worker), pytest.raises(KeelmarkError) as failure:
-        workspace.restore("HEAD", confirm=True)
-    assert (failure.value.code, picture(root)) == ("IO_ERROR", {})
     workspace.restore("HEAD", confirm=True)
     assert picture(root) == wanted
 

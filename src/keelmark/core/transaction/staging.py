@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from keelmark.core import parallel
-from keelmark.core.errors import os_errors_as
 from keelmark.core.fs.identity import Stamp
 from keelmark.core.progress import Progress
 from keelmark.core.transaction.steps import Disk, Step, blamed_on
 
 FILES_IN_TASK = 64
 _TASKS_WORTH_FORKING = 4
-_FILES_BETWEEN_FLUSHES = 64 * FILES_IN_TASK
 
 Stamped = dict[str, tuple[Stamp, str]]
 
@@ -31,11 +29,10 @@ def stage(
         elif not step.is_folder and step.change.new is not None:
             files.append(step)
     starts = range(0, len(files), FILES_IN_TASK)
-    is_shared = from_store and len(starts) > _TASKS_WORTH_FORKING
-    workers = parallel.usable_workers() + 1 if is_shared else 1  # one is mostly waiting for the disk
+    workers = None if from_store and len(starts) > _TASKS_WORTH_FORKING else 1
     job, done, carried = _WriteFiles(disk, files, flushed, from_store), 0, Stamped()
     progress("Writing files", done, len(files))
-    with closing(parallel.run(job, reversed(starts), workers=workers, eager=True, share=4)) as results:
+    with closing(parallel.run(job, reversed(starts), workers=workers, eager=True)) as results:
         for start, stamps in results:
             for step, stamp in zip(files[start : start + FILES_IN_TASK], stamps, strict=True):
                 if step.carried and step.change.new:
@@ -61,7 +58,4 @@ class _WriteFiles(parallel.Job[int, tuple[int, list[Stamp]]]):
                 stamps.append(
                     self._disk.stage_file(step, flushed=self._flushed, is_verified=self._is_verified)
                 )
-        if task and task % _FILES_BETWEEN_FLUSHES == 0 and not self._flushed:
-            with os_errors_as("flush the new files"):  # so that the disk works while the others write
-                self._disk.flush({self._files[task].anchor}, in_bulk=True)
         return task, stamps
