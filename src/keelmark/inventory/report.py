@@ -29,7 +29,6 @@ Row = TypeVar("Row")
 FORMS: tuple[Form, ...] = get_args(Form)
 
 _FILES_IN_PIECE = 1024
-_PRINTABLE = bytes(range(32, 127))  # deleting these is several times as fast as `isprintable`
 _BETWEEN_ROWS = ",\n    "
 
 
@@ -102,8 +101,7 @@ def _in_pieces(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
 
 def _need_no_escapes(paths: Sequence[str]) -> bool:
     text = "".join(paths)
-    is_printable = not text.encode().translate(None, _PRINTABLE) if text.isascii() else text.isprintable()
-    return is_printable and not any(sign in text for sign in '"\\`') and "-" not in paths
+    return text.isprintable() and not any(sign in text for sign in '"\\`') and "-" not in paths
 
 
 def _encoded(pieces: Iterator[str]) -> Iterator[bytes]:

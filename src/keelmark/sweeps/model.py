@@ -204,7 +204,7 @@ class Sweep:
 
     @classmethod
     def from_line(cls, raw: bytes) -> "Sweep":
-        """As `from_record`, and several times as fast for the usual line, in which every name is UTF-8."""
+        """As `from_record`, and faster for the usual line, in which every name is UTF-8."""
         record = Line.parse(raw).record
         return cls.from_record(record) if b'_b64"' in raw else cls._from_exact(record)
 

@@ -11,7 +11,7 @@ from keelmark.checkpoints.state.state import PRIVATE, Coverage, State
 from keelmark.checkpoints.store import trees
 from keelmark.checkpoints.store.objects import ObjectStore
 from keelmark.core.fs import paths
-from keelmark.core.transaction.changes import Kind, Version
+from keelmark.core.transaction.changes import Kind, Version, is_folder
 
 
 class Selection:
@@ -112,7 +112,7 @@ def _walk_and_remember(
 def _walk_differences(
     objects: ObjectStore, old: str | None, new: str | None, selection: Selection
 ) -> Iterator[Difference]:
-    waiting, folder_kind = [("", old, new)], Kind.FOLDER
+    waiting = [("", old, new)]
     while waiting:
         folder, old_tree, new_tree = waiting.pop()
         if old_tree == new_tree:
@@ -123,7 +123,7 @@ def _walk_differences(
             path, before, after = prefix + name, olds.get(name), news.get(name)
             if before == after or not (is_all_chosen or selection.touches(path)):
                 continue
-            if (before and before.kind is folder_kind) or (after and after.kind is folder_kind):
+            if is_folder(before) or is_folder(after):
                 waiting.append((path, trees.tree_of(before), trees.tree_of(after)))
                 before, after = bare(before), bare(after)
             if before != after:

@@ -14,7 +14,7 @@ from keelmark.checkpoints.store.encoding import Type
 from keelmark.checkpoints.store.objects import ObjectStore, StoreDamaged
 from keelmark.core.formats import versioned
 from keelmark.core.fs import paths
-from keelmark.core.transaction.changes import Kind, Version
+from keelmark.core.transaction.changes import Kind, Version, is_folder
 
 SIDECAR_VERSION = 2
 
@@ -40,7 +40,7 @@ _RESERVED = re.compile(
     rb"|\xe2\x80[\x8c-\x8f\xaa-\xae]|\xe2\x81[\xaa-\xaf]|\xef\xbb\xbf|^\.git[\x80-\xff]|^\.git[a-z]+[\x80-\xff]",
     re.IGNORECASE | re.DOTALL,
 )
-_MAY_BE_RESERVED = re.compile(rb"[\\~%\xe2\xef]")  # or it starts with a dot; ten times as cheap to ask
+_MAY_BE_RESERVED = re.compile(rb"[\\~%\xe2\xef]")  # or it starts with a dot. This is cheaper to ask
 _RESERVED_FOR_LINKS = re.compile(rb"\.gitignore|\.mailmap", re.IGNORECASE)
 
 
@@ -199,6 +199,17 @@ class TreeView:
         if (oid := tree_of(folder)) not in self._folders:
             self._folders[oid] = self._read(self._objects, oid)
         return self._folders[oid]
+
+    def files_under(self, path: str) -> dict[str, str]:
+        """The digests of the files at or under `path`, by path, as far as its folders can be read."""
+        found, waiting = {}, [path]
+        while waiting:
+            with suppress(StoreDamaged):
+                if is_folder(version := self.get(path := waiting.pop())):
+                    waiting += (paths.join(path, name) for name in self.entries(path))
+                elif version:
+                    found[path] = version.digest
+        return found
 
     def walk(self, start: str = "") -> Iterator[tuple[str, Version]]:
         """Everything under `start`, each folder before what it holds."""

@@ -120,7 +120,7 @@ class _Eraser:
         if not held:
             return Edited(state)
         self.has_found_any = True
-        files = {path: digest for top in held for path, digest in rewrite.files_under(view, top).items()}
+        files = {path: digest for top in held for path, digest in view.files_under(top).items()}
         self._note_erased(files)
         parts = dict(state.parts)
         with suppress(StoreDamaged):

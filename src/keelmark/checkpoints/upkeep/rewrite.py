@@ -14,7 +14,6 @@ from keelmark.checkpoints.store.objects import StoreDamaged
 from keelmark.checkpoints.store.store import Store
 from keelmark.checkpoints.store.trees import TreeView
 from keelmark.core.fs import paths
-from keelmark.core.transaction.changes import is_folder
 
 
 class Edited(NamedTuple):
@@ -41,18 +40,6 @@ def without(batch: Batch, view: TreeView, removed: Iterable[str], folders: Itera
         }
         written[folder] = trees.write_versions(batch, entries)
     return written[""]
-
-
-def files_under(view: TreeView, path: str) -> dict[str, str]:
-    """The digests of the files at or under `path`, by path, as far as its folders can be read."""
-    found, waiting = {}, [path]
-    while waiting:
-        with suppress(StoreDamaged):
-            if is_folder(version := view.get(path := waiting.pop())):
-                waiting += (paths.join(path, name) for name in view.entries(path))
-            elif version:
-                found[path] = version.digest
-    return found
 
 
 def rewritten(batch: Batch, step: Checkpoint, edit: Edit) -> Checkpoint:

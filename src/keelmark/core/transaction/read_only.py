@@ -31,10 +31,12 @@ def _renames(change: Change) -> bool:
 
 def once_opened(changes: list[Change], opened: Mapping[str, int]) -> list[Change]:
     """The same changes, starting from the opened folders, and ending with each as it should be left."""
-    by_path = {change.path: change for change in changes} if opened else {}
+    if not opened:
+        return changes
+    by_path = {change.path: change for change in changes}
     for folder, mode in opened.items():
         closed = Version(Kind.FOLDER, mode)
         change = by_path.get(folder) or Change(folder, closed, closed)
         if change.old == closed:  # otherwise it has changed underneath, which its step will report
             by_path[folder] = replace(change, old=Version(Kind.FOLDER, mode | 0o200))
-    return list(by_path.values()) if opened else changes
+    return list(by_path.values())

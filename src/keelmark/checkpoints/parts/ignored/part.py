@@ -145,9 +145,7 @@ class IgnoredFiles(Part):
 
     def digests_under(self, state: State, paths: Sequence[str]) -> dict[str, str]:
         view = SavedIgnored(self.store.objects, state).view
-        held = [(path, version) for path in paths if (version := view.get(path))]
-        held += [inner for path in paths for inner in view.walk(path)]
-        return {path: version.digest for path, version in held if not is_folder(version)}
+        return {path: digest for top in paths for path, digest in view.files_under(top).items()}
 
     def mend(self, salvage: Salvage, state: State) -> str | None:
         """Without their record the saved files stay, and nothing is known of any other ignored path."""
